@@ -1,0 +1,149 @@
+"""A loopback Discord, gateway and REST, that refuses what Discord refuses.
+
+Point discord.py's `Route.BASE` at `api_url` and `DEFAULT_GATEWAY` at `gateway_url`. This file
+holds what people do in the client; an action that the client would not offer fails the test.
+"""
+
+import asyncio
+import contextlib
+
+from standins import discord_rules as rules
+from standins.discord_gateway import GUILDS
+from standins.discord_interactions import CLICK, COMMAND, SUBMIT, DiscordInteractions
+from standins.discord_spec import violations
+from standins.discord_state import THREAD, VIEW, Interaction, Message
+from standins.server import until
+
+__all__ = ["DiscordStandIn", "Interaction", "Message"]
+
+
+class DiscordStandIn(DiscordInteractions):
+    def __init__(self, community=False, rate_limits=False):
+        super().__init__(community, rate_limits)
+        self._announcements = set()
+
+    async def connected(self):
+        """Wait for a session and for commands, which outlive the process that synced them."""
+        await until(lambda: self.sockets and any(self.commands.values()))
+
+    async def ask(self, question, user=None, channel=None):
+        channel = self.channels[channel or self.channel_id]
+        synced = self.commands.get(channel.guild_id, []) + self.commands.get(None, [])
+        command = next((c for c in synced if c["name"] == "ask"), None)
+        assert command, f"/ask is not synced for guild {channel.guild_id}"
+        option = next((o for o in command.get("options", []) if o["name"] == "question"), None)
+        assert option, "/ask has no question option"
+        assert len(question) <= (option.get("max_length") or 6000), "The question is too long"
+        assert not channel.archived, "Commands cannot be used in an archived thread"
+        data = {key: command[key] for key in ("id", "name", "type", "guild_id") if key in command}
+        data["options"] = [{"name": "question", "type": 3, "value": question}]
+        return await self._interact(COMMAND, user or self.asker, channel, data)
+
+    async def mention(self, text, user=None, channel=None):
+        """Post `text` as it is: it mentions the bot only if it holds `<@bot_id>`."""
+        user, channel = user or self.asker, self.channels[channel or self.channel_id]
+        self._assert_visible(user, channel)
+        message = Message(self._new_id(), channel.id, user, text, [text])
+        await self._publish(message)
+        return message.id
+
+    async def click(self, message, label, user=None, components=None):
+        """Click as `user`: by default the asker, or in a DM its recipient."""
+        shown = rules.walk(message.components if components is None else components)
+        buttons = {c.get("label"): c for c in shown if c["type"] == rules.BUTTON}
+        assert label in buttons, f"No button {label!r} among {list(buttons)}"
+        assert not buttons[label].get("disabled"), f"The button {label!r} is disabled"
+        channel = self.channels[message.channel_id]
+        user = user or (self.asker if channel.guild_id else next(iter(channel.members)))
+        data = {"component_type": rules.BUTTON, "custom_id": buttons[label]["custom_id"]}
+        return await self._interact(CLICK, user, channel, data, message)
+
+    async def submit(self, interaction, values):
+        modal = interaction.modal
+        assert modal, "The interaction was not answered with a modal"
+        unknown = values.keys() - {c.get("custom_id") for c in rules.walk(modal["components"])}
+        assert not unknown, f"The modal has no inputs {sorted(unknown)}"
+        filled = [_fill(component, values) for component in modal["components"]]
+        data = {"custom_id": modal["custom_id"], "components": filled}
+        channel = self.channels[interaction.channel_id]
+        return await self._interact(SUBMIT, interaction.user, channel, data, interaction.message)
+
+    def archive(self, thread_id, locked=False):
+        thread = self.channels[thread_id]
+        assert thread.type == THREAD, f"{thread_id} is not a thread"
+        thread.archived, thread.locked = True, locked
+        task = asyncio.create_task(self._announce(thread))
+        self._announcements.add(task)
+        task.add_done_callback(self._announcements.discard)
+
+    def check_against_spec(self, openapi_path):
+        """Return how the recorded requests depart from Discord's OpenAPI file."""
+        return violations(self.calls, openapi_path)
+
+    async def _announce(self, thread):
+        await self._dispatch("THREAD_UPDATE", self._channel_json(thread), GUILDS)
+
+    def _assert_visible(self, user, channel):
+        assert self._permissions(user, channel) & VIEW, f"{self._users[user]} cannot see {channel}"
+
+    async def _interact(self, kind, user, channel, data, message=None):
+        self._assert_visible(user, channel)
+        interaction = Interaction(self._new_id(), kind, user, channel.id, message, self.channels)
+        self._interactions[interaction.token] = interaction
+        if self.sockets:
+            await self._dispatch("INTERACTION_CREATE", self._interaction_json(interaction, data))
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(interaction.answered.wait(), self.ack_seconds)
+        return interaction
+
+    def _interaction_json(self, interaction, data):
+        channel = self.channels[interaction.channel_id]
+        event = {
+            "id": str(interaction.id),
+            "application_id": str(self.bot_id),
+            "type": interaction.type,
+            "token": interaction.token,
+            "version": 1,
+            "data": data,
+            "channel_id": str(channel.id),
+            "channel": self._channel_json(channel),
+            "app_permissions": str(self._permissions(self.bot_id, channel)),
+            "attachment_size_limit": rules.FILE_BYTES,
+            "authorizing_integration_owners": {"0": str(channel.guild_id or 0)},
+            "context": 0 if channel.guild_id else 1,
+            "locale": "en-US",
+            "entitlements": [],
+        }
+        if interaction.message:
+            event["message"] = self._message_json(interaction.message)
+        if not channel.guild_id:
+            return event | {"user": self._user_json(interaction.user)}
+        member = self._member_json(interaction.user, channel.guild_id)
+        member["permissions"] = str(self._permissions(interaction.user, channel))
+        guild = {"id": str(channel.guild_id), "features": self._guilds[channel.guild_id]}
+        return event | {"guild_id": guild["id"], "guild": guild, "member": member}
+
+
+def _fill(component, values):
+    kind = component["type"]
+    if kind == rules.ROW:
+        return {"type": kind, "components": [_fill(c, values) for c in component["components"]]}
+    if kind == rules.LABEL:
+        return {"type": kind, "component": _fill(component["component"], values)}
+    if kind == rules.TEXT_DISPLAY:
+        return {"type": kind}
+    name = component["custom_id"]
+    if kind == rules.TEXT_INPUT:
+        key, value = "value", values.get(name, component.get("value") or "")
+        least, most = component.get("min_length") or 0, component.get("max_length") or 4000
+        assert not value or least <= len(value) <= most, (
+            f"{name} takes {least} to {most} characters"
+        )
+    else:
+        assert kind == rules.STRING_SELECT, f"The stand-in cannot fill component type {kind}"
+        options = {option["value"]: option.get("default") for option in component["options"]}
+        chosen = values.get(name, [option for option, default in options.items() if default])
+        key, value = "values", [chosen] if isinstance(chosen, str) else list(chosen)
+        assert set(value) <= options.keys(), f"{name} offers only {list(options)}"
+    assert value or component.get("required") is False, f"{name} is required"
+    return {"type": kind, "custom_id": name, key: value}

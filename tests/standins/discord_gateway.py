@@ -1,0 +1,163 @@
+"""The gateway half of the Discord stand-in."""
+
+import contextlib
+import json
+from dataclasses import dataclass
+
+from aiohttp import WSMsgType, web
+
+from standins.discord_rules import Refusal
+from standins.discord_state import TEXT, THREAD, DiscordState
+
+DISPATCH, HEARTBEAT, IDENTIFY, PRESENCE, RESUME, REQUEST_MEMBERS = 0, 1, 2, 3, 6, 8
+INVALID_SESSION, HELLO, HEARTBEAT_ACK = 9, 10, 11
+GUILDS, MEMBERS, PRESENCES, GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = (
+    1 << n for n in (0, 1, 8, 9, 12, 15)
+)
+
+
+@dataclass(eq=False)
+class Socket:
+    websocket: web.WebSocketResponse
+    transport: object
+    intents: int = 0
+    sequence: int = 0
+
+    async def send(self, op, data=None, event=None):
+        if event:
+            self.sequence += 1
+        frame = {"op": op, "d": data, "t": event, "s": self.sequence if event else None}
+        with contextlib.suppress(ConnectionError):
+            await self.websocket.send_json(frame)
+
+
+class DiscordGateway(DiscordState):
+    def __init__(self, community):
+        super().__init__(community)
+        self.sockets = []
+        self.identifies = []
+        self.refusals = []
+        # The switches in the developer portal.
+        self.privileged_intents = True
+        self._sessions = {}
+        self.app.router.add_get("/gateway", self._serve_socket)
+
+    @property
+    def gateway_url(self):
+        return f"ws://127.0.0.1:{self.port}/gateway"
+
+    async def drop_sockets(self):
+        """Cut the connections. A client may resume, but gets nothing that it missed."""
+        while self.sockets:
+            self.sockets.pop().transport.abort()
+
+    async def _serve_socket(self, request):
+        websocket = web.WebSocketResponse(compress=False, timeout=1)
+        await websocket.prepare(request)
+        socket = Socket(websocket, request.transport)
+        try:
+            await socket.send(HELLO, {"heartbeat_interval": 41250})
+            async for frame in websocket:
+                if frame.type is WSMsgType.TEXT:
+                    await self._receive(socket, json.loads(frame.data))
+        except Refusal as refusal:
+            refusal.request = "gateway"
+            self.refusals.append(refusal)
+            await websocket.close(code=refusal.code, message=refusal.reason.encode())
+        finally:
+            if socket in self.sockets:
+                self.sockets.remove(socket)
+        return websocket
+
+    async def _receive(self, socket, frame):
+        op, data = frame["op"], frame.get("d")
+        if op in (IDENTIFY, RESUME) and data.get("token") != self.token:
+            raise Refusal(None, 4004, "Authentication failed")
+        if op == HEARTBEAT:
+            await socket.send(HEARTBEAT_ACK)
+        elif op == IDENTIFY:
+            await self._identify(socket, data)
+        elif op == RESUME and data["session_id"] in self._sessions:
+            socket.intents, socket.sequence = self._sessions[data["session_id"]], data["seq"]
+            await socket.send(DISPATCH, {}, "RESUMED")
+            self.sockets.append(socket)
+        elif op == RESUME:
+            await socket.send(INVALID_SESSION, False)
+        elif op == REQUEST_MEMBERS:
+            await socket.send(DISPATCH, self._members_chunk(data), "GUILD_MEMBERS_CHUNK")
+        elif op != PRESENCE:
+            raise Refusal(None, 4001, f"Unknown opcode {op}")
+
+    async def _identify(self, socket, data):
+        self.identifies.append(data)
+        socket.intents = data["intents"]
+        if socket.intents & (MEMBERS | PRESENCES | MESSAGE_CONTENT) and not self.privileged_intents:
+            raise Refusal(None, 4014, "Disallowed intents")
+        session_id = f"session-{len(self.identifies)}"
+        self._sessions[session_id] = socket.intents
+        ready = {
+            "v": 10,
+            "user": self._user_json(self.bot_id),
+            "guilds": [{"id": str(guild), "unavailable": True} for guild in self._guilds],
+            "session_id": session_id,
+            "resume_gateway_url": self.gateway_url,
+            "application": {"id": str(self.bot_id), "flags": 0},
+        }
+        await socket.send(DISPATCH, ready, "READY")
+        if socket.intents & GUILDS:
+            for guild_id in self._guilds:
+                await socket.send(DISPATCH, self._guild_create(guild_id), "GUILD_CREATE")
+        self.sockets.append(socket)
+
+    def _guild_create(self, guild_id):
+        channels = [c for c in self.channels.values() if c.guild_id == guild_id and not c.archived]
+        return self._guild_json(guild_id) | {
+            "unavailable": False,
+            "member_count": sum(user.member for user in self._users.values()),
+            "members": [self._member_json(self.bot_id, guild_id)],
+            "channels": [self._channel_json(c) for c in channels if c.type == TEXT],
+            "threads": [self._channel_json(c) for c in channels if c.type == THREAD],
+        }
+
+    def _members_chunk(self, request):
+        guild_id = int(request["guild_id"])
+        wanted = set(map(int, request.get("user_ids") or self._users))
+        users = [user.id for user in self._users.values() if user.member and user.id in wanted]
+        return {
+            "guild_id": str(guild_id),
+            "members": [self._member_json(user, guild_id) for user in users],
+            "chunk_index": 0,
+            "chunk_count": 1,
+            "nonce": request.get("nonce"),
+        }
+
+    async def _dispatch(self, event, data, intent=0):
+        for socket in list(self.sockets):
+            if socket.intents & intent == intent:
+                await socket.send(DISPATCH, data, event)
+
+    async def _dispatch_message(self, event, message):
+        channel = self.channels[message.channel_id]
+        intent = GUILD_MESSAGES if channel.guild_id else DIRECT_MESSAGES
+        for socket in list(self.sockets):
+            if message.ephemeral or not socket.intents & intent:
+                continue
+            data = self._message_json(message, socket.intents & MESSAGE_CONTENT)
+            if event == "MESSAGE_DELETE":
+                data = {"id": data["id"], "channel_id": data["channel_id"]}
+            elif channel.guild_id:
+                data["member"] = self._member_json(message.author, channel.guild_id)
+                del data["member"]["user"]
+            if channel.guild_id:
+                data["guild_id"] = str(channel.guild_id)
+            await socket.send(DISPATCH, data, event)
+
+    async def _publish(self, message):
+        self._messages[message.id] = message
+        channel = self.channels[message.channel_id]
+        if channel.type == THREAD and not message.ephemeral:
+            channel.members.add(message.author)
+            if channel.archived:
+                channel.archived = False
+                await self._dispatch("THREAD_UPDATE", self._channel_json(channel), GUILDS)
+        await self._dispatch_message("MESSAGE_CREATE", message)
