@@ -1,0 +1,23 @@
+"""Deskhand's core, and the public API for writing and testing tools."""
+
+from deskhand.bot.agent import Agent
+from deskhand.bot.call import Call
+from deskhand.bot.definition import Tool
+from deskhand.bot.errors import DeskhandError, OutcomeUnknownError, ToolError
+from deskhand.bot.events import Answer
+from deskhand.bot.function_tool import tool
+from deskhand.bot.scripted import Result, ScriptedModel, Use
+
+__all__ = [
+    "Agent",
+    "Answer",
+    "Call",
+    "DeskhandError",
+    "OutcomeUnknownError",
+    "Result",
+    "ScriptedModel",
+    "Tool",
+    "ToolError",
+    "Use",
+    "tool",
+]

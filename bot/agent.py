@@ -1,0 +1,116 @@
+"""The core, assembled: a model, tools and a journal, with no chat platform."""
+
+import asyncio
+import getpass
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+from weakref import WeakValueDictionary
+
+from sqlalchemy import URL
+
+from deskhand.bot import approvals
+from deskhand.bot.call import Call
+from deskhand.bot.definition import Tool
+from deskhand.bot.events import Answer, Emit, Outcome
+from deskhand.bot.journal import outbox, runs
+from deskhand.bot.journal.ids import short_id
+from deskhand.bot.journal.store import Store
+from deskhand.bot.loop import Loop
+from deskhand.bot.model import Model
+from deskhand.bot.options import Options
+from deskhand.bot.pipeline import Pipeline
+from deskhand.bot.request import Address, Person, Request
+from deskhand.bot.runner import Runner
+from deskhand.bot.secrets import Secrets
+from deskhand.bot.text import one_line, well_formed
+from deskhand.bot.toolbox import Toolbox, ToolSource
+
+Approve = Callable[[Call], bool | Awaitable[bool]]
+
+
+class Agent:
+    """Use it as `async with Agent(model, tools) as agent`. By default its memory ends with it."""
+
+    def __init__(
+        self,
+        model: Model,
+        tools: Iterable[Tool] = (),
+        *,
+        sources: Sequence[ToolSource] = (),
+        database: str | URL = "sqlite://",
+        options: Options | None = None,
+        secrets: Iterable[str] = (),
+    ) -> None:
+        self.options = options or Options()
+        self.toolbox = Toolbox(tools, sources)
+        self.store = Store(database)
+        self._secrets = Secrets(secrets)
+        pipeline = Pipeline(self.toolbox, self.store, self.options.limits, self._secrets)
+        loop = Loop(model, pipeline, self.store, self.options)
+        self.runner = Runner(loop, self.store, self._secrets)
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    async def __aenter__(self) -> Self:
+        await self.store.__aenter__()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.store.__aexit__()
+
+    def cleaned(self, request: Request) -> Request:
+        """The request as it may be stored and shown to the model."""
+        text = well_formed(self._secrets.redact(request.text))
+        return replace(request, text=text, asker=tidied(request.asker))
+
+    async def chat(
+        self,
+        text: str,
+        *,
+        thread: str | None = None,
+        approve: Approve = lambda call: False,
+        on_event: Emit = lambda event: None,
+    ) -> Answer:
+        """Answer one request. `approve` decides on each write; without it they are denied.
+
+        Requests that name the same `thread` share its memory, and take turns.
+        """
+        address = Address("local", "local", well_formed(thread) if thread else short_id())
+        request = self.cleaned(Request(short_id(), address, _local_person(), text))
+        thread_id, view = str(address), _DirectView(on_event)
+        async with self._turns.setdefault(thread_id, asyncio.Lock()):
+            if thread:
+                await self.runner.abandon(thread_id)
+            await self.store.run(runs.add, request, reply_to=None)
+            while outcome := await self.runner.advance_next(thread_id, lambda progress: view):
+                if isinstance(outcome, Answer):
+                    return outcome
+                # One at a time, so that each is decided knowing how the one before went.
+                call = outcome.waiting[0]
+                verdict = approve(call)
+                approved = await verdict if isinstance(verdict, Awaitable) else verdict
+                await self.store.run(
+                    approvals.vote, call.id, request.asker, approved is True, is_admin=False
+                )
+        return Answer("Another process took this thread over.", failed=True)
+
+
+@dataclass(frozen=True)
+class _DirectView:
+    show: Emit
+
+    def close(self, outcome: Outcome) -> list[outbox.Entry]:
+        return []
+
+
+def tidied(person: Person) -> Person:
+    """People choose their own names, and a name goes into prompts and onto cards."""
+    return replace(person, name=one_line(well_formed(person.name), 60) or person.id)
+
+
+def _local_person() -> Person:
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        name = "operator"
+    return Person(f"local:{name}", name)

@@ -1,0 +1,1 @@
+"""How runs appear on a chat platform, written once for all of them."""

@@ -1,0 +1,102 @@
+"""Making a platform's messages match one stored reply, without ever posting one twice."""
+
+import hashlib
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Concatenate, ParamSpec, TypeVar
+
+from deskhand.bot.chat.layout import lay_out
+from deskhand.bot.chat.pacer import Pacer
+from deskhand.bot.chat.platform import Action, Platform, RateLimitedError, UndeliverableError
+from deskhand.bot.chat.post import Post
+from deskhand.bot.journal import outbox
+from deskhand.bot.journal.outbox import Delivery, Sent
+from deskhand.bot.journal.store import Store
+from deskhand.bot.request import Address
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Courier:
+    def __init__(self, platform: Platform, store: Store) -> None:
+        self.pacer = Pacer(platform.rates)
+        self._platform = platform
+        self._store = store
+
+    async def deliver(self, address: Address, reply: Delivery) -> None:
+        """Edit, post and delete as needed, keeping `reply.sent` true.
+
+        Each new message is recorded before the next is posted. So after an interruption at most
+        one is unaccounted for, and its reference is known.
+        """
+        platform = self._platform
+        pieces = lay_out(reply.post, platform.size, platform.size_limit) if reply.post else []
+        if reply.interrupted:
+            await self._take_stock(address, reply)
+        index = 0
+        while index < min(len(pieces), len(reply.sent)):
+            if await self._edit(address, reply, index, pieces[index]):
+                index += 1
+        while len(reply.sent) > len(pieces):
+            await self._remove(address, reply, len(reply.sent) - 1)
+        for number, piece in enumerate(pieces[index:]):
+            if number:
+                await self._store.run(outbox.record_sent, reply)
+            reference = reply.next_reference
+            message_id = await self._paced("post", platform.post, address, piece, reference)
+            reply.add(Sent(message_id, reference, _digest(piece)))
+
+    async def _take_stock(self, address: Address, reply: Delivery) -> None:
+        # An edit may have gone through unrecorded, too.
+        reply.sent = [sent._replace(digest="") for sent in reply.sent]
+        reference = reply.next_reference
+        try:
+            found = await self._paced("edit", self._platform.find, address, reference)
+        except UndeliverableError as error:
+            log.warning("Cannot check %s for a lost post, so it may repeat: %s", address, error)
+            return
+        if found:
+            reply.add(Sent(found, reference, ""))
+            await self._store.run(outbox.record_sent, reply)
+
+    async def _edit(self, address: Address, reply: Delivery, index: int, piece: Post) -> bool:
+        """False if the message is gone or frozen. Those after it then move up to take its place."""
+        sent, digest = reply.sent[index], _digest(piece)
+        if sent.digest != digest and not piece.file:
+            edit = self._platform.edit
+            try:
+                await self._paced("edit", edit, address, sent.message_id, piece, sent.reference)
+            except UndeliverableError as error:
+                log.info("Replacing a message in %s that cannot be edited: %s", address, error)
+                await self._remove(address, reply, index)
+                return False
+        reply.sent[index] = sent._replace(digest=digest)
+        return True
+
+    async def _remove(self, address: Address, reply: Delivery, index: int) -> None:
+        with suppress(UndeliverableError):
+            await self._paced("edit", self._platform.delete, address, reply.sent[index].message_id)
+        del reply.sent[index]
+
+    async def _paced(
+        self,
+        action: Action,
+        call: Callable[Concatenate[Address, P], Awaitable[T]],
+        address: Address,
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        while True:
+            await self.pacer.take(action, address)
+            try:
+                return await call(address, *args, **kwargs)
+            except RateLimitedError as limited:
+                await self.pacer.back_off(limited.seconds)
+
+
+def _digest(post: Post) -> str:
+    return hashlib.sha256(ascii(post).encode()).hexdigest()[:16]

@@ -1,0 +1,52 @@
+"""What the core needs from a chat platform. An adapter translates, and decides nothing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from deskhand.bot.chat.post import Post
+from deskhand.bot.errors import DeskhandError
+from deskhand.bot.request import Address
+
+Action = Literal["post", "edit"]
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    per_second: float
+    burst: int
+    shared_by: Literal["platform", "channel", "thread"]
+
+
+class RateLimitedError(Exception):
+    """Nothing happened. Try again after this many seconds."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+class UndeliverableError(Exception):
+    """Nothing happened, and trying again will not help."""
+
+
+class UncertainError(DeskhandError):
+    """The call may or may not have taken effect. Any error not named here is taken likewise."""
+
+
+class Platform(Protocol):
+    name: str
+    size_limit: int
+    rates: Mapping[Action, Sequence[Rate]]
+
+    def size(self, post: Post) -> int:
+        """How much of `size_limit` the post takes up once escaped."""
+
+    async def post(self, address: Address, post: Post, reference: str) -> str:
+        """Send a new message, marked with the reference, and return its id."""
+
+    async def edit(self, address: Address, message_id: str, post: Post, reference: str) -> None: ...
+
+    async def delete(self, address: Address, message_id: str) -> None: ...
+
+    async def find(self, address: Address, reference: str) -> str | None:
+        """The id of the bot's own message that is marked with the reference."""

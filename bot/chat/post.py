@@ -1,0 +1,32 @@
+"""What a message says, in a form that belongs to no platform."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    id: str
+    label: str
+    style: Literal["plain", "primary", "danger"] = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """The parts are shown in this order. None of them may ping anyone or unfurl a link."""
+
+    markdown: str = ""
+    text: str = ""
+    """Shown as it is, with no formatting."""
+    code: str = ""
+    """Shown as it is, in a fixed width."""
+    footer: str = ""
+    buttons: tuple[Button, ...] = ()
+    file: File | None = None
+    """A file is posted by itself, and never edited."""

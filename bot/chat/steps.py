@@ -1,0 +1,48 @@
+"""How a run's calls are worded for people."""
+
+import json
+from collections.abc import Iterable
+
+from deskhand.bot.call import Call, State
+from deskhand.bot.text import one_line
+
+_STATES: dict[State, tuple[str, str]] = {
+    "pending": ("…", "starting"),
+    "waiting": ("⏸", "waiting for approval"),
+    "approved": ("…", "approved"),
+    "running": ("…", "running"),
+    "done": ("✓", "done"),
+    "failed": ("✗", "failed"),
+    "timed_out": ("✗", "timed out"),
+    "repeated": ("✗", "repeated"),
+    "denied": ("✗", "denied"),
+    "expired": ("✗", "expired"),
+    "withdrawn": ("✗", "withdrawn"),
+    "unknown": ("?", "outcome unknown"),
+}
+
+
+def step(call: Call) -> str:
+    icon, state = _STATES[call.state]
+    arguments = ", ".join(
+        f"{name}={one_line(json.dumps(value, ensure_ascii=False), 60)}"
+        for name, value in call.arguments.items()
+    )
+    parts = [f"{icon} {one_line(call.tool, 64)}({one_line(arguments, 120)})", state]
+    if call.started_at and call.finished_at:
+        seconds = max(call.finished_at - call.started_at, 0)
+        parts.append(f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s")
+    if call.result.strip():
+        parts.append(one_line(call.result, 120))
+    return " · ".join(parts)
+
+
+def listing(calls: Iterable[Call]) -> str:
+    """The steps, each round's under the line that says what it is for."""
+    lines, last_round = [], None
+    for call in calls:
+        if call.purpose and call.round != last_round:
+            lines.append(call.purpose)
+        lines.append(step(call))
+        last_round = call.round
+    return "\n".join(lines)

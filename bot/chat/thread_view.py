@@ -1,0 +1,49 @@
+"""A run as its thread sees it: the steps, then the answer."""
+
+from typing import Literal
+
+from deskhand.bot.chat import steps
+from deskhand.bot.chat.post import Post
+from deskhand.bot.chat.sender import Sender
+from deskhand.bot.events import Answer, Event, Outcome, TextDelta, TextDropped
+from deskhand.bot.journal.outbox import Entry
+from deskhand.bot.run import Progress
+from deskhand.bot.text import well_formed
+
+
+class ThreadView:
+    def __init__(
+        self, progress: Progress, sender: Sender, mode: Literal["live", "each", "off"]
+    ) -> None:
+        assert progress.run.reply_to
+        self._address = progress.run.reply_to
+        self._progress = progress
+        self._sender = sender
+        self._mode = mode
+        self._text: list[str] = []
+
+    def show(self, event: Event) -> None:
+        if isinstance(event, TextDelta):
+            self._text.append(event.text)
+        elif isinstance(event, TextDropped):
+            self._text.clear()
+        self._sender.draft(self._address, self._draft)
+
+    def close(self, outcome: Outcome) -> list[Entry]:
+        self._sender.drop_draft(self._address)
+        return self._entries(outcome.text if isinstance(outcome, Answer) else "")
+
+    def _draft(self) -> list[Entry]:
+        return self._entries(well_formed("".join(self._text)))
+
+    def _entries(self, answer: str) -> list[Entry]:
+        run, calls = self._progress.run, self._progress.calls.values()
+        posts: dict[str, Post | None] = {}
+        if self._mode == "each":
+            posts |= {f"step:{call.id}": Post(text=steps.listing([call])) for call in calls}
+        elif self._mode == "live" and calls:
+            posts[f"steps:{run.id}"] = Post(text=steps.listing(calls))
+        # An earlier round's text may have been posted before it turned out to lead to calls.
+        posts |= {f"answer:{run.id}:{earlier}": None for earlier in range(run.rounds)}
+        posts[f"answer:{run.id}:{run.rounds}"] = Post(markdown=answer) if answer.strip() else None
+        return [Entry(key, self._address, run.id, post) for key, post in posts.items()]

@@ -1,0 +1,44 @@
+"""What a run reports as it goes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from deskhand.bot.call import Call
+
+
+@dataclass(frozen=True, slots=True)
+class TextDelta:
+    """The model wrote more of what may be the answer."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class TextDropped:
+    """The text so far is not the answer: it led up to tool calls, or its stream broke."""
+
+
+@dataclass(frozen=True, slots=True)
+class StepChanged:
+    call: Call
+    is_new: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Suspended:
+    """The run has stopped until people decide on these calls."""
+
+    waiting: tuple[Call, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    calls: tuple[Call, ...] = ()
+    failed: bool = False
+    """If so, the text says why there is no answer."""
+
+
+Event = TextDelta | TextDropped | StepChanged
+Outcome = Answer | Suspended
+Emit = Callable[[Event], None]

@@ -1,0 +1,1 @@
+"""The stored state. Each transaction is one plain function of a connection."""

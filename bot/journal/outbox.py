@@ -1,0 +1,115 @@
+"""Transactions on replies. A reply is stored as what it should say, before any of it is sent."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, bindparam, null, select
+
+from deskhand.bot.chat.post import Post
+from deskhand.bot.journal.ids import short_id
+from deskhand.bot.journal.tables import outbox
+
+_POST: TypeAdapter[Post | None] = TypeAdapter(Post | None)
+
+_ADD = outbox.insert().values(version=1, pending=True, in_flight=False, sent=[], posts_made=0)
+_changed = {"version": outbox.c.version + 1, "pending": True}
+_REWRITE = outbox.update().where(outbox.c.key == bindparam("reply")).values(_changed)
+_RETRACT = (
+    outbox.update()
+    .where(outbox.c.key.in_(bindparam("replies", expanding=True)), outbox.c.post.is_not(None))
+    .values(**_changed, post=null())
+)
+_pending_there = (outbox.c.pending == True, outbox.c.address == bindparam("place"))  # noqa: E712
+_PENDING = select(outbox).where(*_pending_there).order_by(outbox.c.id).with_for_update()
+_SET = outbox.update().where(outbox.c.id == bindparam("reply"))
+_CLOSE = _SET.values(pending=outbox.c.version != bindparam("delivered"), in_flight=False)
+
+
+class Entry(NamedTuple):
+    key: str
+    """Putting a key again rewrites that reply."""
+    address: str
+    run_id: int
+    post: Post | None
+    """None takes the reply back."""
+    call_id: str | None = None
+    """The call that cannot be approved unless this reply is seen."""
+
+
+class Sent(NamedTuple):
+    message_id: str
+    reference: str
+    digest: str
+
+
+@dataclass(slots=True)
+class Delivery:
+    id: int
+    reference: str
+    call_id: str | None
+    post: Post | None
+    version: int
+    sent: list[Sent]
+    posts_made: int
+    interrupted: bool
+    """An earlier attempt ended without a record, so the platform may hold more than `sent` says."""
+
+    @property
+    def next_reference(self) -> str:
+        """Marks the next message posted, so that it can be found if its id is never learned."""
+        return f"{self.reference}-{self.posts_made}"
+
+    def add(self, sent: Sent) -> None:
+        self.sent.append(sent)
+        self.posts_made += 1
+
+
+def put(connection: Connection, entries: list[Entry]) -> None:
+    if retracted := [entry.key for entry in entries if entry.post is None]:
+        connection.execute(_RETRACT, {"replies": retracted})
+    for entry in entries:
+        if entry.post is None:
+            continue
+        post = _POST.dump_python(entry.post, mode="json", exclude_defaults=True)
+        if not connection.execute(_REWRITE, {"reply": entry.key, "post": post}).rowcount:
+            connection.execute(_ADD, entry._asdict() | {"post": post, "reference": short_id()})
+
+
+def claim(connection: Connection, address: str, drafts: list[Entry]) -> list[Delivery]:
+    """Store the drafts, then take every reply that this address has not been shown."""
+    put(connection, drafts)
+    rows = connection.execute(_PENDING, {"place": address}).all()
+    if rows:
+        connection.execute(_SET, [{"reply": row.id, "in_flight": True} for row in rows])
+    return [
+        Delivery(
+            row.id,
+            row.reference,
+            row.call_id,
+            _POST.validate_python(row.post),
+            row.version,
+            [Sent(*sent) for sent in row.sent],
+            row.posts_made,
+            interrupted=row.in_flight,
+        )
+        for row in rows
+    ]
+
+
+def record_sent(connection: Connection, delivery: Delivery) -> None:
+    progress = {"sent": delivery.sent, "posts_made": delivery.posts_made}
+    connection.execute(_SET, {"reply": delivery.id, **progress})
+
+
+def close(connection: Connection, delivery: Delivery, error: str | None) -> None:
+    """End an attempt. The reply stays pending if it was rewritten meanwhile."""
+    progress = {"sent": delivery.sent, "posts_made": delivery.posts_made, "error": error}
+    connection.execute(_CLOSE, {"reply": delivery.id, "delivered": delivery.version, **progress})
+
+
+def addresses_with_work(connection: Connection, platform: str) -> list[str]:
+    query = select(outbox.c.address).where(
+        _pending_there[0], outbox.c.address.startswith(f"{platform}:")
+    )
+    return list(dict.fromkeys(connection.scalars(query.order_by(outbox.c.id))))

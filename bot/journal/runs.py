@@ -1,0 +1,167 @@
+"""Transactions on runs and their transcript.
+
+Statements are built once, here at the top: building one costs more than running it.
+"""
+
+import time
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, func, or_, select
+
+from deskhand.bot.call import Call
+from deskhand.bot.journal import calls as call_rows
+from deskhand.bot.journal.tables import messages, runs, threads
+from deskhand.bot.request import Request
+from deskhand.bot.run import Progress, Run, RunState
+from deskhand.bot.transcript import Message, ToolRequest
+
+_can_advance = or_(runs.c.state == "ready", runs.c.state == "running")
+
+_BY_KEY = select(runs.c.id).where(runs.c.key == bindparam("key"))
+_LOCK_THREAD = select(threads).where(threads.c.id == bindparam("thread")).with_for_update()
+_LOCK_RUN = select(runs).where(runs.c.id == bindparam("run")).with_for_update()
+_ADD_THREAD, _ADD_RUN, _ADD_MESSAGE = threads.insert(), runs.insert(), messages.insert()
+_SET_THREAD = threads.update().where(threads.c.id == bindparam("thread"))
+_SET_RUN = runs.update().where(runs.c.id == bindparam("run"), runs.c.fence == bindparam("held"))
+_RECENT = select(func.count()).where(
+    runs.c.asker == bindparam("asker"),
+    runs.c.created_at > bindparam("since"),
+    runs.c.state != "refused",
+)
+_UNFINISHED = (
+    select(runs)
+    .where(runs.c.thread_id == bindparam("thread"), or_(_can_advance, runs.c.state == "suspended"))
+    .order_by(runs.c.id)
+)
+_TRANSCRIPT = (
+    select(*(messages.c[name] for name in ("role", "text", "requests", "answers", "is_error")))
+    .add_columns(messages.c.raw, messages.c.epoch)
+    .where(messages.c.thread_id == bindparam("thread"))
+    .order_by(messages.c.id)
+)
+
+
+class RunLostError(Exception):
+    """Another worker has taken this run over, so this one must commit nothing more."""
+
+
+def exists(connection: Connection, key: str) -> bool:
+    return connection.scalar(_BY_KEY, {"key": key}) is not None
+
+
+def count_since(connection: Connection, asker: str, since: float) -> int:
+    return connection.scalar(_RECENT, {"asker": asker, "since": since}) or 0
+
+
+def add(
+    connection: Connection, request: Request, reply_to: str | None, state: RunState = "ready"
+) -> int:
+    thread_id = str(request.address)
+    if not connection.execute(_LOCK_THREAD, {"thread": thread_id}).first():
+        connection.execute(_ADD_THREAD, {"id": thread_id, "epoch": 0, "prompt_digest": ""})
+    row = {
+        "key": request.key,
+        "thread_id": thread_id,
+        "origin": request.address.platform,
+        "reply_to": reply_to,
+        "asker": request.asker.id,
+        "asker_name": request.asker.name,
+        "text": request.text,
+        "state": state,
+        "rounds": 0,
+        "attempts": 0,
+        "fence": 0,
+        "created_at": time.time(),
+    }
+    key: Any = connection.execute(_ADD_RUN, row).inserted_primary_key
+    return int(key[0])
+
+
+def lock(connection: Connection, run_id: int) -> Run:
+    return Run(**connection.execute(_LOCK_RUN, {"run": run_id}).one()._mapping)
+
+
+def unfinished(connection: Connection, thread_id: str) -> list[Run]:
+    return [Run(**row) for row in connection.execute(_UNFINISHED, {"thread": thread_id}).mappings()]
+
+
+def threads_with_work(connection: Connection, origins: list[str]) -> list[str]:
+    query = select(runs.c.thread_id).where(_can_advance, runs.c.origin.in_(origins))
+    return list(dict.fromkeys(connection.scalars(query.order_by(runs.c.id))))
+
+
+def begin_next(connection: Connection, thread_id: str) -> Progress | None:
+    """Take the thread's next run, and load all that it needs."""
+    thread = connection.execute(_LOCK_THREAD, {"thread": thread_id}).one()
+    live = unfinished(connection, thread_id)
+    # One that was interrupted goes first: its round may be half done.
+    queue = [run for state in ("running", "ready") for run in live if run.state == state]
+    if not queue:
+        return None
+    run = queue[0]
+    update(connection, run, state="running", attempts=run.attempts + 1, fence=run.fence + 1)
+    run.state, run.attempts, run.fence = "running", run.attempts + 1, run.fence + 1
+
+    transcript = [
+        Message(
+            role,
+            text,
+            tuple(ToolRequest(*request) for request in requests) if requests else (),
+            answers,
+            is_error,
+            raw if epoch == thread.epoch else None,
+        )
+        for role, text, requests, answers, is_error, raw, epoch in connection.execute(
+            _TRANSCRIPT, {"thread": thread_id}
+        ).all()
+    ]
+    calls = [call for r in live if r.rounds for call in call_rows.of_run(connection, r.id)]
+    return Progress(
+        run,
+        thread.epoch,
+        thread.prompt_digest,
+        transcript,
+        calls={call.id: call for call in calls if call.run_id == run.id},
+        others=[call for call in calls if call.run_id != run.id and call.told != "outcome"],
+    )
+
+
+def update(connection: Connection, run: Run, **values: Any) -> None:
+    """Change a run, unless it has been begun again since `run` was read."""
+    if not connection.execute(_SET_RUN, {"run": run.id, "held": run.fence, **values}).rowcount:
+        raise RunLostError(run.id)
+
+
+def hold(connection: Connection, run: Run) -> None:
+    """Lock a run for this transaction, as the worker that began it."""
+    update(connection, run, fence=run.fence)
+
+
+def wake(connection: Connection, run: Run) -> None:
+    if run.state == "suspended":
+        update(connection, run, state="ready")
+
+
+def record_round(connection: Connection, progress: Progress, calls: list[Call]) -> None:
+    update(connection, progress.run, rounds=progress.run.rounds + 1, attempts=1)
+    _save_transcript(connection, progress)
+    call_rows.add(connection, calls)
+
+
+def finish(connection: Connection, progress: Progress, state: RunState) -> None:
+    update(connection, progress.run, state=state, finished_at=time.time())
+    _save_transcript(connection, progress)
+
+
+def _save_transcript(connection: Connection, progress: Progress) -> None:
+    run = progress.run
+    if progress.epoch_changed:
+        epoch = {"epoch": progress.epoch, "prompt_digest": progress.prompt_digest}
+        connection.execute(_SET_THREAD, {"thread": run.thread_id, **epoch})
+    place = {"thread_id": run.thread_id, "run_id": run.id, "epoch": progress.epoch}
+    rows = [
+        message._asdict() | place | {"requests": message.requests or None}
+        for message in progress.messages[progress.saved :]
+    ]
+    connection.execute(_ADD_MESSAGE, rows)
+    call_rows.record_told(connection, progress.newly_told)

@@ -1,0 +1,144 @@
+"""The tables. A change here needs a migration beside it; a test compares the two.
+
+Times are seconds since the Unix epoch. Transactions use the Core tables at the end of this file,
+which cost a fraction of the ORM's time.
+"""
+
+from typing import Any
+
+from sqlalchemy import JSON, Index, MetaData, Table
+from sqlmodel import Field, SQLModel
+
+metadata = MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+
+class Row(SQLModel):
+    # Apart from SQLModel's shared metadata, where a user's tools may declare tables of their own.
+    metadata = metadata
+
+
+def _json(nullable: bool = False) -> Any:
+    return Field(sa_type=JSON(none_as_null=True), nullable=nullable)
+
+
+class ThreadRow(Row, table=True):
+    __tablename__ = "threads"
+
+    id: str = Field(primary_key=True)
+    epoch: int
+    prompt_digest: str
+
+
+class RunRow(Row, table=True):
+    __tablename__ = "runs"
+    __table_args__ = (
+        Index(None, "thread_id", "state"),
+        Index(None, "asker", "created_at"),
+        Index(None, "state"),
+        # Outbox keys hold run ids, so an id must never come round again.
+        {"sqlite_autoincrement": True},
+    )
+
+    id: int = Field(primary_key=True)
+    key: str = Field(unique=True)
+    thread_id: str = Field(foreign_key="threads.id")
+    origin: str
+    parent_id: int | None = Field(foreign_key="runs.id", index=True)
+    reply_to: str | None
+    asker: str
+    asker_name: str
+    text: str
+    state: str
+    rounds: int
+    attempts: int
+    fence: int
+    created_at: float
+    finished_at: float | None
+
+
+class MessageRow(Row, table=True):
+    """The transcript. Rows are only ever added."""
+
+    __tablename__ = "messages"
+    __table_args__ = (Index(None, "thread_id", "id"),)
+
+    id: int = Field(primary_key=True)
+    thread_id: str = Field(foreign_key="threads.id")
+    run_id: int = Field(foreign_key="runs.id", index=True)
+    epoch: int
+    role: str
+    text: str
+    requests: list[Any] | None = _json(nullable=True)
+    answers: str | None
+    is_error: bool
+    raw: dict[str, Any] | None = _json(nullable=True)
+    usage: dict[str, int] | None = _json(nullable=True)
+
+
+class CallRow(Row, table=True):
+    __tablename__ = "calls"
+    __table_args__ = (Index(None, "state", "expires_at"),)
+
+    id: str = Field(primary_key=True)
+    run_id: int = Field(foreign_key="runs.id", index=True)
+    round: int
+    position: int
+    request_id: str
+    tool: str
+    arguments: dict[str, Any] = _json()
+    purpose: str
+    created_at: float
+    state: str
+    result: str
+    result_is_json: bool
+    told: str
+    expires_at: float | None
+    started_at: float | None
+    finished_at: float | None
+
+
+class VoteRow(Row, table=True):
+    __tablename__ = "votes"
+
+    id: int = Field(primary_key=True)
+    call_id: str = Field(foreign_key="calls.id", index=True)
+    person: str
+    person_name: str
+    verdict: str
+    created_at: float
+
+
+class OutboxRow(Row, table=True):
+    """One reply: what it should say, and the platform messages that say it so far."""
+
+    __tablename__ = "outbox"
+    __table_args__ = (Index(None, "pending", "address"),)
+
+    id: int = Field(primary_key=True)
+    key: str = Field(unique=True)
+    reference: str
+    address: str
+    run_id: int = Field(foreign_key="runs.id", index=True)
+    call_id: str | None = Field(foreign_key="calls.id", index=True)
+    post: dict[str, Any] | None = _json(nullable=True)
+    version: int
+    pending: bool
+    in_flight: bool
+    sent: list[Any] = _json()
+    posts_made: int
+    error: str | None
+
+
+threads: Table = metadata.tables["threads"]
+runs: Table = metadata.tables["runs"]
+messages: Table = metadata.tables["messages"]
+calls: Table = metadata.tables["calls"]
+votes: Table = metadata.tables["votes"]
+outbox: Table = metadata.tables["outbox"]

@@ -1,0 +1,45 @@
+"""Stopping a run that is getting nowhere, and saying so in its answer."""
+
+from collections.abc import Iterable
+
+from deskhand.bot.call import Call
+from deskhand.bot.options import Limits
+from deskhand.bot.run import Progress
+
+
+def reached(progress: Progress, limits: Limits) -> str | None:
+    """Why the model must now answer without further calls, if it must."""
+    for call in progress.calls.values():
+        if call.state == "repeated":
+            return "I stopped early because I kept making the same call."
+    if progress.run.rounds >= limits.rounds:
+        return f"I stopped at my limit of {limits.rounds} tool rounds for one request."
+    return None
+
+
+def is_repeat(call: Call, earlier: Iterable[Call]) -> bool:
+    """Whether the call was denied already, or has twice in a row come out the same.
+
+    A result that changes is polling, and a read after a write is checking. Neither is a repeat.
+    """
+    outcomes: dict[int, tuple[str, str]] = {}
+    for other in earlier:
+        if (other.tool, other.arguments) == (call.tool, call.arguments):
+            if other.state == "denied":
+                return True
+            outcomes[other.round] = (other.state, other.result)
+        elif other.state == "done" and other.expires_at is not None:
+            outcomes.clear()
+    last_two = list(outcomes.values())[-2:]
+    return len(last_two) == 2 and last_two[0] == last_two[1]
+
+
+def with_notices(text: str, notices: list[str | None], progress: Progress) -> str:
+    """The answer, followed by what the asker must know whether or not the model says it."""
+    for call in progress.calls.values():
+        if call.state == "timed_out":
+            notices.append(f"`{call.tool}` was stopped at its time limit.")
+        elif call.state == "unknown":
+            notices.append(f"The outcome of `{call.tool}` is unknown: check whether it happened.")
+    lines = [f"⚠ {notice}" for notice in dict.fromkeys(notices) if notice]
+    return "\n\n".join([text.strip(), *lines]).strip()

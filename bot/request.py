@@ -1,0 +1,46 @@
+"""Who asks, where, and for what."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+Standing = Literal["member", "guest", "outsider"]
+"""A member may use the bot by default, a guest only when listed, an outsider never."""
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    id: str
+    """`platform:id`, as in the configuration."""
+    name: str
+    standing: Standing = "member"
+    groups: frozenset[str] = frozenset()
+    """The person's roles or user groups, also as `platform:id`."""
+
+    @property
+    def ids(self) -> frozenset[str]:
+        return self.groups | {self.id}
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """A thread on a platform."""
+
+    platform: str
+    channel: str
+    thread: str
+
+    def __str__(self) -> str:
+        return f"{self.platform}:{self.channel}:{self.thread}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*text.split(":", 2))
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    key: str
+    """The same for every delivery of one message, so that it starts one run."""
+    address: Address
+    asker: Person
+    text: str

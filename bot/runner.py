@@ -1,0 +1,107 @@
+"""Beginning a thread's next run, and committing how it ends."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from sqlalchemy import Connection
+
+from deskhand.bot import approvals, limits
+from deskhand.bot.errors import ModelError, StoreError
+from deskhand.bot.events import Answer, Event, Outcome, Suspended
+from deskhand.bot.journal import outbox, runs
+from deskhand.bot.journal.store import Store
+from deskhand.bot.loop import Loop
+from deskhand.bot.run import Progress
+from deskhand.bot.secrets import Secrets
+from deskhand.bot.text import one_line, well_formed
+from deskhand.bot.transcript import Message
+
+log = logging.getLogger(__name__)
+
+MOST_ATTEMPTS = 5
+
+
+class View(Protocol):
+    """Shows one run to its audience."""
+
+    def show(self, event: Event) -> None: ...
+
+    def close(self, outcome: Outcome) -> list[outbox.Entry]:
+        """Stop live progress, and give the replies to commit with the outcome."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    loop: Loop
+    store: Store
+    secrets: Secrets
+
+    async def advance_next(
+        self, thread_id: str, view_of: Callable[[Progress], View]
+    ) -> Outcome | None:
+        """Advance the thread's next run, if it has one. One caller at a time for each thread."""
+        progress = await self.store.run(runs.begin_next, thread_id)
+        if progress is None:
+            return None
+        view = view_of(progress)
+        outcome = await self._outcome(progress, view)
+        await self.store.run(_commit, progress, outcome, view.close(outcome))
+        return outcome
+
+    async def abandon(self, thread_id: str) -> None:
+        """End the runs that an earlier caller left behind, since nobody awaits their answers."""
+        while await self.store.run(_wake_leftovers, thread_id):
+            if progress := await self.store.run(runs.begin_next, thread_id):
+                answer = await self._failure(progress, "It was interrupted.")
+                await self.store.run(_commit, progress, answer, [])
+
+    async def _outcome(self, progress: Progress, view: View) -> Outcome:
+        if progress.run.attempts > MOST_ATTEMPTS:
+            reason = f"I was interrupted {MOST_ATTEMPTS} times while working on it."
+            return await self._failure(progress, reason)
+        try:
+            return await self.loop.advance(progress, view.show)
+        except (StoreError, runs.RunLostError):
+            raise
+        except ModelError as error:
+            log.warning("Run %d got no answer: %s", progress.run.id, error)
+            return await self._failure(progress, str(error))
+        except Exception as error:
+            log.exception("Run %d failed", progress.run.id)
+            reason = f"I hit an internal error ({type(error).__name__}); my log has the details."
+            return await self._failure(progress, reason)
+
+    async def _failure(self, progress: Progress, reason: str) -> Answer:
+        """Leave the transcript valid for the thread's next request, and say what happened."""
+        calls = await self.store.run(approvals.abandon_calls, progress.run)
+        if progress.saved == len(progress.messages):
+            progress.calls = {call.id: call for call in calls}
+            progress.catch_up(self.loop.options.timezone)
+        elif progress.messages[-1].requests:
+            progress.messages.pop()  # Its round was never recorded, so it can have no results.
+        reason = one_line(well_formed(self.secrets.redact(reason)), 600)
+        # With steps turned off, nothing else would tell the asker that a write did go through.
+        written = {f"`{c.tool}`" for c in calls if c.state == "done" and c.expires_at is not None}
+        notice = f"Before that, I did run {', '.join(sorted(written))}." if written else None
+        text = limits.with_notices(f"I could not finish this request. {reason}", [notice], progress)
+        progress.messages.append(Message("assistant", text))
+        return Answer(text, tuple(calls), failed=True)
+
+
+def _commit(
+    connection: Connection, progress: Progress, outcome: Outcome, replies: list[outbox.Entry]
+) -> None:
+    outbox.put(connection, replies)
+    if isinstance(outcome, Suspended):
+        approvals.suspend(connection, progress.run, outcome.waiting)
+    else:
+        runs.finish(connection, progress, "failed" if outcome.failed else "done")
+
+
+def _wake_leftovers(connection: Connection, thread_id: str) -> bool:
+    leftovers = runs.unfinished(connection, thread_id)
+    for run in leftovers:
+        runs.wake(connection, run)
+    return bool(leftovers)

@@ -1,0 +1,37 @@
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Generator
+from contextlib import redirect_stdout
+from typing import Any
+
+from deskhand.bot import DeskhandError, ScriptedModel, Use
+from deskhand.bot.pipeline import parse_arguments
+from deskhand.bot.text import visible
+from deskhand.cli import logs
+from deskhand.cli.settings import Config
+from deskhand.cli.wiring import Wiring
+from deskhand.integrations.terminal.console import Console, printable
+
+
+async def run(arguments: Namespace) -> int:
+    logs.for_a_terminal()
+    use = Use(arguments.tool, **parse_arguments(arguments.json))
+
+    # A run of one scripted call, so that it is checked, approved and recorded like any other.
+    def script(request: str) -> Generator[Use, Any, str]:
+        yield use
+        return "Called from the command line."
+
+    with redirect_stdout(sys.stderr):
+        async with Wiring(Config(arguments.config)).agent(ScriptedModel(script)) as agent:
+            await agent.toolbox.all()
+            console = Console(agent, arguments.yes, show_steps=False)
+            answer = await console.ask(f"deskhand call {use.tool}")
+    if answer.failed:
+        raise DeskhandError(answer.text)
+    (call,) = answer.calls
+    if call.state != "done":
+        raise DeskhandError(printable(call.result))
+    print(visible(json.dumps(call.value, ensure_ascii=False)))
+    return 0

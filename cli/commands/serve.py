@@ -1,0 +1,88 @@
+import asyncio
+import logging
+import signal
+from argparse import Namespace
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Protocol
+
+from deskhand.bot.chat.platform import Platform
+from deskhand.bot.desk import Desk
+from deskhand.bot.errors import ConfigError
+from deskhand.cli import logs
+from deskhand.cli.settings import Config, Settings
+from deskhand.cli.wiring import Wiring, model_from
+
+log = logging.getLogger(__name__)
+
+
+class Listener(Protocol):
+    def listen(self, ready: Callable[[], None]) -> Awaitable[None]: ...
+
+
+Adapter = tuple[Platform, Callable[[Desk], Listener]]
+
+
+async def run(arguments: Namespace) -> int:
+    logs.for_a_server()
+    stop = asyncio.Event()
+    loop = asyncio.get_running_loop()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+    await serve(Config(arguments.config), stop)
+    return 0
+
+
+async def serve(config: Config, stop: asyncio.Event) -> None:
+    wiring = Wiring(config)
+    if not (config.settings.slack or config.settings.discord):
+        raise ConfigError(f"{config.path} names no platform; add a [slack] or [discord] table.")
+    async with AsyncExitStack() as stack:
+        stack.enter_context(wiring.alone("serve"))
+        model = await stack.enter_async_context(model_from(config.default_model))
+        await model.check_key("models.default.api_key")
+        adapters = await _log_in(config.settings, stack)
+        agent = await stack.enter_async_context(wiring.agent(model))
+        desk = Desk(agent, [platform for platform, _ in adapters])
+        listeners = {platform.name: listener(desk) for platform, listener in adapters}
+        await _listen(desk, listeners, stop)
+
+
+async def _log_in(settings: Settings, stack: AsyncExitStack) -> list[Adapter]:
+    adapters: list[Adapter] = []
+    if slack := settings.slack:
+        from deskhand.integrations.slack.listener import SlackListener
+        from deskhand.integrations.slack.platform import SlackPlatform
+
+        web = SlackPlatform(slack.bot_token, slack.api_url, slack.pacing)
+        await stack.enter_async_context(web)
+        adapters.append((web, partial(SlackListener, web, slack.app_token)))
+    if discord := settings.discord:
+        from deskhand.integrations.discord.listener import DiscordListener
+        from deskhand.integrations.discord.platform import logged_in
+
+        login = logged_in(discord.token, discord.api_url, discord.gateway_url)
+        rest = await stack.enter_async_context(login)
+        adapters.append((rest, partial(DiscordListener, rest.client, discord.guilds)))
+    return adapters
+
+
+async def _listen(desk: Desk, listeners: dict[str, Listener], stop: asyncio.Event) -> None:
+    """Until told to stop, or a listener fails. They go on listening while the desk drains."""
+    tasks = [
+        asyncio.ensure_future(listener.listen(partial(log.info, "Listening on %s", name.title())))
+        for name, listener in listeners.items()
+    ]
+    for task in tasks:
+        task.add_done_callback(lambda _: stop.set())
+    try:
+        async with desk:
+            await stop.wait()
+    finally:
+        for task in tasks:
+            task.cancel()
+        endings = await asyncio.gather(*tasks, return_exceptions=True)
+    for ending in endings:
+        if isinstance(ending, Exception):
+            raise ending

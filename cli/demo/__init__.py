@@ -1,0 +1,1 @@
+"""What `deskhand demo` runs on."""

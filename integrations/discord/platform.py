@@ -1,0 +1,131 @@
+"""Deskhand's messages on Discord."""
+
+import io
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
+
+import aiohttp
+import discord
+import yarl
+
+from deskhand.bot.chat.platform import Action, Rate, UncertainError, UndeliverableError
+from deskhand.bot.chat.post import Post
+from deskhand.bot.errors import ConfigError
+from deskhand.bot.request import Address
+from deskhand.bot.text import one_line
+from deskhand.integrations.discord import content
+
+NO_PINGS = discord.AllowedMentions.none()
+
+# discord.py obeys the real limits by itself. These keep live progress well inside them.
+_RATES: Mapping[Action, Sequence[Rate]] = {
+    "post": (Rate(1, 5, "thread"), Rate(20, 40, "platform")),
+    "edit": (Rate(1, 5, "thread"), Rate(20, 40, "platform")),
+}
+_LONGEST_REFERENCE = "x" * 25
+_THREAD_ARCHIVED = 50083
+_MESSAGES_SEARCHED = 500
+
+
+class DiscordPlatform:
+    name = "discord"
+    size_limit = 2000
+    rates = _RATES
+
+    def __init__(self, client: discord.Client) -> None:
+        self.client = client
+
+    def size(self, post: Post) -> int:
+        return len(content.text(post, _LONGEST_REFERENCE).encode("utf-16-le")) // 2
+
+    async def post(self, address: Address, post: Post, reference: str) -> str:
+        files = [discord.File(io.BytesIO(f.text.encode()), f.name) for f in (post.file,) if f]
+        with _translated():
+            message = await self._thread(address).send(
+                content.text(post, reference),
+                view=content.view(post),
+                files=files,
+                nonce=reference,
+                allowed_mentions=NO_PINGS,
+                suppress_embeds=True,
+            )
+        return str(message.id)
+
+    async def edit(self, address: Address, message_id: str, post: Post, reference: str) -> None:
+        # A partial message's edit sends no flags, so link previews stay off.
+        message = self._thread(address).get_partial_message(int(message_id))
+        text, view = content.text(post, reference), content.view(post)
+        await self._reopening(
+            address, lambda: message.edit(content=text, view=view, allowed_mentions=NO_PINGS)
+        )
+
+    async def delete(self, address: Address, message_id: str) -> None:
+        message = self._thread(address).get_partial_message(int(message_id))
+        await self._reopening(address, message.delete)
+
+    async def find(self, address: Address, reference: str) -> str | None:
+        with _translated():
+            async for message in self._thread(address).history(limit=_MESSAGES_SEARCHED):
+                marked = message.content.endswith(content.mark(reference))
+                if marked and message.author == self.client.user:
+                    return str(message.id)
+        return None
+
+    def _thread(self, address: Address) -> discord.PartialMessageable:
+        return self.client.get_partial_messageable(int(address.thread))
+
+    async def _reopening(self, address: Address, change: Callable[[], Awaitable[object]]) -> None:
+        """A card can wait for longer than its thread stays open."""
+        with _translated():
+            try:
+                await change()
+            except discord.HTTPException as error:
+                if error.code != _THREAD_ARCHIVED:
+                    raise
+                await self.client.http.edit_channel(int(address.thread), archived=False)
+                await change()
+
+
+class DiscordClient(discord.Client):
+    """Needs no privileged intent: a message that mentions the bot arrives with its text."""
+
+    def __init__(self) -> None:
+        # Deskhand uses no voice, so the missing voice libraries are not worth a warning.
+        discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+        super().__init__(
+            intents=discord.Intents(guilds=True, guild_messages=True),
+            allowed_mentions=NO_PINGS,
+            max_messages=None,
+            guild_ready_timeout=0.3,
+        )
+
+
+@asynccontextmanager
+async def logged_in(token: str, api_url: str, gateway_url: str) -> AsyncIterator[DiscordPlatform]:
+    # The library has no settings for these two.
+    discord.http.Route.BASE = api_url.rstrip("/")
+    discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(gateway_url)
+    async with DiscordClient() as client:
+        try:
+            await client.login(token)
+        except discord.LoginFailure:
+            raise ConfigError(
+                "discord.token: Discord refused it; copy a new one from the application's Bot page."
+            ) from None
+        except (discord.HTTPException, aiohttp.ClientError, OSError) as error:
+            cause = one_line(str(error), 200)
+            raise ConfigError(f"Cannot reach Discord ({cause}); check discord.api_url.") from None
+        yield DiscordPlatform(client)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except discord.HTTPException as error:
+        # The operator can mend a bad token without the reply being lost.
+        passing = error.status in (401, 408, 429) or error.status >= 500
+        kind = UncertainError if passing else UndeliverableError
+        raise kind(f"Discord answered {error}") from error
+    except (aiohttp.ClientError, OSError) as error:
+        raise UncertainError(f"no answer from Discord ({type(error).__name__})") from error

@@ -1,0 +1,150 @@
+"""One MCP server, kept connected by a task of its own."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Self
+
+from mcp import Client, types
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from deskhand.bot.definition import Arguments, Tool
+from deskhand.bot.errors import OutcomeUnknownError, ToolError
+from deskhand.integrations.mcp import translation
+from deskhand.integrations.mcp.transport import Http, Stdio
+
+log = logging.getLogger(__name__)
+
+# Long enough for npx or uvx to download the server first.
+_CONNECT_SECONDS = 60
+_RECONNECT_WAIT_SECONDS = 5
+_MOST_PAGES = 100
+
+
+class McpServer:
+    """The SDK's client must be entered and left in one task; any task may call through it."""
+
+    def __init__(self, name: str, transport: Stdio | Http) -> None:
+        self.name = name
+        # Kept while the server is away, so that the model's prompt does not change.
+        self.tools: Sequence[Tool] = ()
+        self.tried = asyncio.Event()
+        self.problem: str | None = None
+        self._transport = transport
+        self._client: Client | None = None
+        self._connected = asyncio.Event()
+        self._lost = asyncio.Event()
+
+    async def __aenter__(self) -> Self:
+        self._supervisor = asyncio.create_task(self._supervise(), name=f"mcp-{self.name}")
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._supervisor.cancel()
+        await asyncio.gather(self._supervisor, return_exceptions=True)
+
+    async def _supervise(self) -> None:
+        delay = 1
+        # The SDK can turn a cancellation into another error while it cleans up.
+        while not self._supervisor.cancelling():
+            try:
+                await self._stay_connected()
+                delay = 1
+            except Exception as error:
+                self.problem = " ".join(filter(None, [_cause(error), self._transport.last_words]))
+                log.warning("MCP server %s is not available: %s", self.name, self.problem)
+                self.tried.set()
+                if not self._supervisor.cancelling():
+                    await asyncio.sleep(delay)
+                delay = min(delay * 2, 60)
+
+    async def _stay_connected(self) -> None:
+        """Returns when a call finds the connection dead."""
+        async with (
+            asyncio.timeout(_CONNECT_SECONDS) as connecting,
+            # A result that breaks its own schema is still the result of a tool that has run.
+            Client(self._transport.open(self.name), validate_tool_results=False) as client,
+        ):
+            self.tools = [self._tool(listed) for listed in await _list_tools(client)]
+            connecting.reschedule(None)
+            log.info("MCP server %s offers %d tools", self.name, len(self.tools))
+            self._client, self.problem = client, None
+            self._lost.clear()
+            self._connected.set()
+            self.tried.set()
+            try:
+                await self._lost.wait()
+            finally:
+                self._drop(client)
+
+    def _drop(self, client: Client) -> None:
+        if self._client is client:
+            self._client = None
+            self._connected.clear()
+            self._lost.set()
+
+    def _tool(self, listed: types.Tool) -> Tool:
+        read_only = translation.is_read_only(listed)
+        return Tool(
+            name=translation.tool_name(self.name, listed.name),
+            description=listed.description or "",
+            parameters=listed.input_schema,
+            handler=partial(self._read if read_only else self._call, listed.name),
+            read_only=read_only,
+        )
+
+    async def _read(self, name: str, arguments: Arguments) -> Any:
+        try:
+            return await self._call(name, arguments)
+        except OutcomeUnknownError:
+            # A server that died while idle is only noticed by a call, and a read is safe to repeat.
+            return await self._call(name, arguments)
+
+    async def _call(self, name: str, arguments: Arguments) -> Any:
+        client = await self._live_client()
+        try:
+            result = await client.call_tool(name, arguments)
+        except (ConnectionClosedError, SessionNotFoundError) as error:
+            self._drop(client)
+            raise OutcomeUnknownError(
+                f"The connection to {self.name} was lost: {error}."
+            ) from error
+        except MCPError as error:
+            if self._transport.last_words.startswith("HTTP 5"):
+                # A proxy's 502 or 504 says nothing of what the server behind it did.
+                raise OutcomeUnknownError(f"{self.name}: {self._transport.last_words}.") from error
+            raise ToolError(f"{self.name} refused the call: {error}") from error
+        except ValueError as error:
+            raise OutcomeUnknownError(f"{self.name} sent a malformed result.") from error
+        return translation.value_of(result)
+
+    async def _live_client(self) -> Client:
+        try:
+            async with asyncio.timeout(_RECONNECT_WAIT_SECONDS):
+                while self._client is None:
+                    await self._connected.wait()
+                return self._client
+        except TimeoutError:
+            raise ToolError(
+                f"Not run: {self.name} is not connected. {self.problem or ''}"
+            ) from None
+
+
+async def _list_tools(client: Client) -> list[types.Tool]:
+    tools: list[types.Tool] = []
+    cursor = None
+    for _ in range(_MOST_PAGES if client.server_capabilities.tools else 0):
+        page = await client.list_tools(cursor=cursor)
+        tools += page.tools
+        if not (cursor := page.next_cursor):
+            break
+    return tools
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, TimeoutError):
+        return f"no answer within {_CONNECT_SECONDS} s."
+    return f"{str(error).rstrip('.') or type(error).__name__}."

@@ -1,0 +1,196 @@
+"""Deskhand's messages on Slack."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, contextmanager
+from typing import Any, Self
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from deskhand.bot.chat.platform import (
+    Action,
+    Rate,
+    RateLimitedError,
+    UncertainError,
+    UndeliverableError,
+)
+from deskhand.bot.chat.post import Post
+from deskhand.bot.errors import ConfigError
+from deskhand.bot.request import Address
+from deskhand.integrations.slack import blocks
+
+SCOPES = (
+    "app_mentions:read",
+    "channels:history",
+    "chat:write",
+    "files:write",
+    "groups:history",
+    "im:history",
+    "users:read",
+)
+
+_RATES: Mapping[Action, Sequence[Rate]] = {
+    "post": (Rate(1, 4, "channel"), Rate(5, 30, "platform")),
+    "edit": (Rate(45 / 60, 5, "platform"),),
+}
+_METADATA_TYPE = "deskhand_reply"
+# Slack's own faults, and those that the operator can mend without the reply being lost.
+_WORTH_RETRYING = {
+    "account_inactive",
+    "fatal_error",
+    "internal_error",
+    "invalid_auth",
+    "org_login_required",
+    "request_timeout",
+    "service_unavailable",
+    "team_added_to_org",
+    "token_expired",
+    "token_revoked",
+}
+_BLOCKS_REFUSED = {"block_mismatch", "invalid_blocks", "msg_blocks_too_long", "msg_blocks_too_many"}
+
+
+class SlackPlatform:
+    name = "slack"
+    # An edit's `text` may hold 4,000 characters, so the plain fallback always fits.
+    size_limit = 3900
+
+    def __init__(self, bot_token: str, api_url: str, pacing: bool = True) -> None:
+        self.rates = _RATES if pacing else {}
+        # No retry handlers: the default one posts again after a dropped connection.
+        self.client = AsyncWebClient(bot_token, base_url=api_url, retry_handlers=[])
+        self.team_id = self.user_id = self._bot_id = ""
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            session = aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=30))
+            self.client.session = await stack.enter_async_context(session)
+            await self._log_in()
+            self._close = stack.pop_all().aclose
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._close()
+
+    async def _log_in(self) -> None:
+        fix = "copy the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page"
+        with explained_at_start("slack.bot_token", fix):
+            me = await self.client.auth_test()
+        if not me.get("bot_id"):
+            raise ConfigError(f"slack.bot_token: this is not a bot's token; {fix}.")
+        self.team_id, self.user_id, self._bot_id = me["team_id"], me["user_id"], me["bot_id"]
+        granted = me.headers.get("x-oauth-scopes")
+        if granted and (missing := sorted(set(SCOPES) - set(map(str.strip, granted.split(","))))):
+            raise ConfigError(
+                f"slack.bot_token lacks the scopes {', '.join(missing)}; add them on the app's "
+                "OAuth & Permissions page and reinstall the app."
+            )
+
+    def size(self, post: Post) -> int:
+        return len(blocks.plain(post).encode("utf-16-le")) // 2
+
+    async def post(self, address: Address, post: Post, reference: str) -> str:
+        with _translated():
+            if post.file:
+                upload = await self.client.files_upload_v2(
+                    channel=address.channel,
+                    thread_ts=address.thread,
+                    content=post.file.text,
+                    filename=post.file.name,
+                    title=f"{post.file.name} ({reference})",
+                )
+                return str(upload["files"][0]["id"])
+            posted = await _with_plain_fallback(
+                self.client.chat_postMessage,
+                post,
+                channel=address.channel,
+                thread_ts=address.thread,
+                metadata={"event_type": _METADATA_TYPE, "event_payload": {"reference": reference}},
+                mrkdwn=False,
+                unfurl_links=False,
+                unfurl_media=False,
+            )
+            return str(posted["ts"])
+
+    async def edit(self, address: Address, message_id: str, post: Post, reference: str) -> None:
+        with _translated():
+            await _with_plain_fallback(
+                self.client.chat_update, post, channel=address.channel, ts=message_id, parse="none"
+            )
+
+    async def delete(self, address: Address, message_id: str) -> None:
+        with _translated():
+            await self.client.chat_delete(channel=address.channel, ts=message_id)
+
+    async def find(self, address: Address, reference: str) -> str | None:
+        with _translated():
+            async for page in await self.client.conversations_replies(
+                channel=address.channel, ts=address.thread, include_all_metadata=True
+            ):
+                for message in page["messages"]:
+                    if self._is_marked(message, reference):
+                        return str(message["ts"])
+        return None
+
+    async def whisper(self, address: Address, user_id: str, text: str) -> None:
+        """Tell one person something, in the thread if there is one."""
+        with _translated():
+            await self.client.chat_postEphemeral(
+                channel=address.channel,
+                thread_ts=address.thread or None,
+                user=user_id,
+                **blocks.message(Post(text=text)),
+            )
+
+    def _is_marked(self, message: dict[str, Any], reference: str) -> bool:
+        if message.get("bot_id") != self._bot_id and message.get("user") != self.user_id:
+            return False
+        marks = message.get("metadata", {}).get("event_payload", {})
+        titles = (file.get("title", "") for file in message.get("files", ()))
+        return marks.get("reference") == reference or any(f"({reference})" in t for t in titles)
+
+
+async def _with_plain_fallback(
+    send: Callable[..., Awaitable[AsyncSlackResponse]], post: Post, **arguments: Any
+) -> AsyncSlackResponse:
+    try:
+        return await send(**arguments, **blocks.message(post))
+    except SlackApiError as error:
+        if post.buttons or _code(error) not in _BLOCKS_REFUSED:
+            raise
+    return await send(**arguments, text=blocks.plain(post), blocks=[])
+
+
+@contextmanager
+def explained_at_start(setting: str, fix: str) -> Iterator[None]:
+    try:
+        yield
+    except SlackApiError as error:
+        if code := _code(error):
+            raise ConfigError(f"{setting}: Slack answered {code}; {fix}.") from None
+        raise ConfigError("slack.api_url: no Slack API answered; check it, or try again.") from None
+    except (aiohttp.ClientError, TimeoutError) as error:
+        cause = str(error) or "timed out"
+        raise ConfigError(f"Cannot reach Slack ({cause}); check slack.api_url.") from None
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except SlackApiError as error:
+        code, status = _code(error), getattr(error.response, "status_code", None)
+        if status == 429 or code in ("ratelimited", "rate_limited"):
+            raise RateLimitedError(float(error.response.headers.get("Retry-After", 5))) from error
+        if not code or code in _WORTH_RETRYING:
+            raise UncertainError(f"Slack answered {code or status}") from error
+        raise UndeliverableError(f"Slack answered {code}") from error
+    except (SlackClientError, aiohttp.ClientError, TimeoutError) as error:
+        raise UncertainError(f"no answer from Slack ({type(error).__name__})") from error
+
+
+def _code(error: SlackApiError) -> str | None:
+    data = getattr(error.response, "data", None)
+    return data.get("error") if isinstance(data, dict) else None

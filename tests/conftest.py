@@ -1,0 +1,82 @@
+import os
+from contextlib import AsyncExitStack
+from unittest import mock
+
+import discord as discord_sdk
+import pytest
+from hypothesis import settings
+
+from deskhand.bot import Agent
+from deskhand.integrations.models.chat_completions import ChatCompletions
+from harness import DiscordChat, Installation, SlackChat
+from standins.discord import DiscordStandIn
+from standins.model import ModelStandIn
+from standins.slack import SlackStandIn
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _process_state(monkeypatch):
+    """Loading .env and pointing discord.py at a stand-in both change the whole process."""
+    route, gateway = discord_sdk.http.Route, discord_sdk.gateway.DiscordWebSocket
+    monkeypatch.setattr(route, "BASE", route.BASE)
+    monkeypatch.setattr(gateway, "DEFAULT_GATEWAY", gateway.DEFAULT_GATEWAY)
+    with mock.patch.dict(os.environ):
+        yield
+
+
+@pytest.fixture
+async def model():
+    async with ModelStandIn() as server:
+        yield server
+    assert server.refusals == []
+
+
+@pytest.fixture
+async def agent_with(model):
+    """Builds an agent on the real OpenAI SDK and the model stand-in."""
+    async with AsyncExitStack() as stack:
+
+        async def build(*tools, name="test-model", **settings):
+            client = ChatCompletions(name, model.base_url, model.api_key)
+            await stack.enter_async_context(client)
+            return await stack.enter_async_context(Agent(client, tools, **settings))
+
+        yield build
+
+
+@pytest.fixture
+async def slack():
+    async with SlackStandIn() as service:
+        yield SlackChat(service)
+    assert (service.refusals, service.pings, service.unfurls) == ([], [], [])
+
+
+@pytest.fixture
+async def discord():
+    async with DiscordStandIn() as service:
+        yield DiscordChat(service)
+    assert (service.refusals, service.pings, service.unfurls) == ([], [], [])
+    if specs := os.environ.get("DESKHAND_SPECS"):
+        assert service.check_against_spec(f"{specs}/discord/openapi.json") == []
+
+
+@pytest.fixture(params=["slack", "discord"])
+def chat(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+async def bot(tmp_path, model, chat):
+    """Configured for `chat`, and not yet started."""
+    installation = Installation(tmp_path, model, [chat])
+    yield installation
+    await installation.stop()
+
+
+@pytest.fixture
+def install(tmp_path, model):
+    """Configured for the terminal alone."""
+    return Installation(tmp_path, model)

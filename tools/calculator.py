@@ -1,0 +1,79 @@
+"""Arithmetic, evaluated in the Monty sandbox."""
+
+import ast
+import atexit
+import functools
+import math
+import sys
+import threading
+from typing import Annotated, Any
+
+from pydantic import Field
+from pydantic_monty import Monty, MontyError
+
+from deskhand.bot import ToolError, tool
+
+_PRELUDE = """\
+import datetime, math, statistics
+from datetime import date, timedelta
+from decimal import Decimal
+from math import acos, asin, atan, ceil, comb, cos, e, exp, factorial, floor, gcd, log, log2
+from math import log10, pi, sin, sqrt, tan
+from statistics import mean, median, stdev
+"""
+# Python's ^ is exclusive or, which nobody means here.
+_SIGNS = str.maketrans({"^": "**", "×": "*", "÷": "/", "−": "-", "（": "(", "）": ")"})
+_MOST_DIGITS = 4000
+_starting = threading.Lock()
+
+
+@tool(
+    read_only=True,
+    good_examples=["(1250 - 980) / 980 * 100", "(date(2027, 3, 1) - date(2026, 11, 15)).days"],
+    bad_examples=["x = 5; x * 2 (only one expression)", "1,200 * 3 (no thousands separators)"],
+)
+def calculate(expression: Annotated[str, Field(max_length=10_000)]) -> Any:
+    """Evaluate one arithmetic expression in Python syntax. Use it for any sum you would otherwise
+    do in your head. Has math, statistics, Decimal, date and timedelta.
+    """
+    source = expression.translate(_SIGNS).strip()
+    _require_one_expression(source)
+    with _starting:
+        pool = _pool()
+    try:
+        with pool.checkout(limits={"max_memory": 64 << 20, "max_feed_duration_secs": 2}) as session:
+            # Turned to text inside the sandbox, where dates and decimals know their own spelling.
+            value, text = session.feed_run(f"{_PRELUDE}_ = (\n{source}\n)\n(_, str(_))")
+    except MontyError as error:
+        raise ToolError(str(error)) from None
+    return _presentable(value, text)
+
+
+def _require_one_expression(source: str) -> None:
+    try:
+        tree = ast.parse(source, mode="eval")
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise ToolError(f"That is not one expression: {error}") from None
+    # 1,200 * 3 is valid Python, and means (1, 600).
+    operations = [node for node in ast.walk(tree) if isinstance(node, ast.BinOp)]
+    numbers = [tree.body, *(side for node in operations for side in (node.left, node.right))]
+    if any(isinstance(node, ast.Tuple) for node in numbers):
+        raise ToolError("Write numbers without commas, as 1200.5, and lists in [brackets].")
+
+
+def _presentable(value: Any, text: str) -> Any:
+    if len(text) > _MOST_DIGITS:
+        raise ToolError(f"The result has more than {_MOST_DIGITS:,} characters.")
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise ToolError(f"The result is {value}, not a number.")
+        # Drop the noise of binary fractions, so that 0.1 + 0.2 gives 0.3.
+        return value if value.is_integer() else float(f"{value:.{sys.float_info.dig}g}")
+    return value if isinstance(value, int) else text
+
+
+@functools.cache
+def _pool() -> Monty:
+    pool = Monty(request_timeout=10).__enter__()
+    atexit.register(pool.__exit__, None, None, None)
+    return pool
