@@ -5,6 +5,7 @@ from unittest import mock
 import discord as discord_sdk
 import pytest
 from hypothesis import settings
+from sqlalchemy import NullPool, create_engine
 
 from deskhand.bot import Agent
 from deskhand.integrations.models.chat_completions import ChatCompletions
@@ -80,3 +81,15 @@ async def bot(tmp_path, model, chat):
 def install(tmp_path, model):
     """Configured for the terminal alone."""
     return Installation(tmp_path, model)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """An empty database's URL. The one that DESKHAND_TEST_POSTGRES names is wiped for each test."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/store.db"
+    if not (url := os.environ.get("DESKHAND_TEST_POSTGRES")):
+        pytest.skip("DESKHAND_TEST_POSTGRES is not set")
+    with create_engine(url, poolclass=NullPool).begin() as connection:
+        connection.exec_driver_sql("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    return url

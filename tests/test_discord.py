@@ -1,0 +1,112 @@
+"""What is particular to Discord, against the loopback stand-in."""
+
+import pytest
+
+from harness import DiscordChat, Installation, SlackChat
+from standins.discord import DiscordStandIn
+from standins.model import Say, Use
+from standins.server import until
+from standins.slack import SlackStandIn
+
+pytestmark = pytest.mark.parametrize("chat", ["discord"], indirect=True)
+
+
+@pytest.fixture(autouse=True)
+def _greets(model):
+    model.respond = lambda request: "Hello."
+
+
+async def test_ask_inside_a_thread_continues_it(bot, chat, model):
+    model.script("First.", "Second.")
+    await bot.start()
+    thread = await chat.ask("one")
+    await chat.reply(thread, "First.")
+    await chat.service.ask("two", channel=thread)
+    await chat.reply(thread, "Second.")
+
+    assert "First." in str(model.requests[-1])
+
+
+async def test_a_mention_in_a_channel_opens_a_thread_and_other_messages_do_not(bot, chat, model):
+    robot = chat.service.add_user("robot", bot=True)
+    await bot.start()
+    mention = f"<@{chat.service.bot_id}> hi"
+    await chat.service.mention("just chatting")
+    await chat.service.mention(mention, robot)
+    thread = await chat.service.mention(mention)
+    await until(lambda: model.requests)
+    await chat.reply(thread, "Hello.")
+
+    assert bot.sql("SELECT text FROM runs") == [("hi",)]
+
+
+async def test_an_unlisted_guild_gets_nothing(bot, chat, model):
+    elsewhere = chat.service.add_channel("general", guild_id=chat.service.add_guild())
+    await bot.start()
+    await chat.service.mention(f"<@{chat.service.bot_id}> hi", channel=elsewhere)
+    await chat.reply(await chat.ask("hi"), "Hello.")
+
+    assert (len(model.requests), chat.service.messages(elsewhere)) == (1, [])
+
+
+async def test_a_community_guild_needs_listed_people_or_roles(tmp_path, model, chat):
+    async with DiscordStandIn(community=True) as service:
+        community, staff = DiscordChat(service), service.add_role("staff")
+        community.people["staffer"] = service.add_user("staffer", roles=[staff])
+        bot = Installation(tmp_path, model, [community])
+        await bot.start()
+        refused = await service.ask("hi")
+        assert ("not on my list" in refused.private[0], refused.thread_id) == (True, None)
+        await bot.stop()
+
+        bot.configure(f'users = ["discord:{staff}", "{community.id_of("other")}"]')
+        await bot.start()
+        for who in ("staffer", "other"):
+            await community.reply(await community.ask("hi", who), "Hello.")
+        assert (await service.ask("hi")).private
+        await bot.stop()
+
+
+async def test_without_the_right_to_open_a_thread_the_answer_goes_to_the_channel(bot, chat):
+    channel = chat.service.add_channel("no-threads", threads_allowed=False)
+    await bot.start()
+    await chat.service.ask("hi", channel=channel)
+    await chat.reply(channel, "Hello.")
+    chat.service.refusals.clear()
+
+
+async def test_a_card_in_an_archived_thread_is_still_settled(bot, chat, model):
+    model.script(Say(calls=[Use("send_note", {"text": "hi"})]))
+    await bot.start()
+    thread = await chat.ask("send it")
+    card = await chat.card(thread)
+    await bot.stop()
+    chat.service.archive(thread)
+    bot.sql("UPDATE calls SET expires_at = 1")
+    await bot.start()
+    await chat.reply(thread, "Hello.")
+
+    assert (card.buttons, len(chat.replies(thread))) == ([], 3)
+    chat.service.refusals.clear()
+
+
+async def test_one_process_serves_both_platforms(tmp_path, model, chat):
+    async with SlackStandIn() as service:
+        chats = [chat, SlackChat(service)]
+        bot = Installation(tmp_path, model, chats)
+        await bot.start()
+        for each in chats:
+            await each.reply(await each.ask("hi"), "Hello.")
+        await bot.stop()
+
+
+@pytest.mark.parametrize(("setting", "named"), [("token", "token"), ("guild_id", "guilds")])
+async def test_a_bad_token_or_guild_is_one_line_with_its_fix(bot, chat, setting, named):
+    good = str(getattr(chat.service, setting))
+    bot.config.write_text(bot.config.read_text().replace(good, "1234567"))
+    ended = await bot.run("serve")
+
+    assert ended.status == 1
+    assert ended.stderr.startswith(f"deskhand: discord.{named}: ")
+    assert ended.stderr.count("\n") == 1
+    chat.service.refusals.clear()

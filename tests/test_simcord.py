@@ -1,0 +1,56 @@
+"""The Discord adapter against simcord, a simulation of Discord that others wrote."""
+
+import simcord
+
+from deskhand.bot import Agent, ScriptedModel, Use, tool
+from deskhand.bot.desk import Desk
+from deskhand.integrations.discord.listener import DiscordListener
+from deskhand.integrations.discord.platform import DiscordClient, DiscordPlatform
+from standins.server import until
+
+
+async def test_ask_approve_after_a_restart_and_follow_up(tmp_path):
+    sent = []
+
+    @tool
+    async def send_note(text: str) -> str:
+        sent.append(text)
+        return "sent"
+
+    def script(question):
+        if question == "thanks":
+            return "Welcome. " * 400
+        return f"The note was {(yield Use('send_note', text=question))}."
+
+    def agent():
+        return Agent(ScriptedModel(script), [send_note], database=f"sqlite:///{tmp_path}/store.db")
+
+    async def listening(client, desk):
+        await DiscordListener(client, [guild.id], desk).register_commands()
+
+    def posted(containing):
+        return until(lambda: next((m for m in thread.history() if containing in m.content), None))
+
+    async with simcord.run(client := DiscordClient()) as env:
+        guild = env.create_guild()
+        channel = guild.create_text_channel("general")
+        asker, bystander = (guild.add_member(env.create_user(n)) for n in ("asker", "bystander"))
+        async with agent() as first, Desk(first, [DiscordPlatform(client)]) as desk:
+            await listening(client, desk)
+            assert (await asker.slash(channel, "ask", question="deploy done")).acknowledged
+            (thread,) = await until(lambda: channel.threads)
+            card = await posted("Approval needed")
+
+        await env.restart_bot(client := DiscordClient())
+        async with agent() as second, Desk(second, [DiscordPlatform(client)]) as desk:
+            await listening(client, desk)
+            refused = await bystander.click(card, label="Approve")
+            (notice,) = await until(lambda: refused.followups)
+            assert (notice.ephemeral, sent) == (True, [])
+
+            assert (await asker.click(card, label="Approve")).acknowledged
+            await posted("The note was sent.")
+            await posted("Approved by asker")
+            await asker.send(thread, f"{client.user.mention} thanks")
+            await until(lambda: sum(m.content.count("Welcome.") for m in thread.history()) == 400)
+        assert sent == ["deploy done"]
