@@ -40,6 +40,8 @@ def read(path: Path, parse: Callable[[bytes], Any], if_missing: str) -> Any:
         raise ConfigError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text; save it again as UTF-8.") from None
+    except UnicodeEncodeError:
+        raise ConfigError(f"{path} holds text beyond this locale; set LANG=C.UTF-8.") from None
     except ValueError as error:
         raise ConfigError(f"{path} has a syntax error to correct: {error}.") from None
 
@@ -100,7 +102,7 @@ def _fix_unknown(place: tuple[str | int, ...], model: type[BaseModel]) -> str:
     key, section = str(place[-1]), model
     for part in place[:-1]:
         if isinstance(part, str) and (field := section.model_fields.get(part)):
-            section = _section_in(field.annotation) or section
+            section = section_in(field.annotation) or section
     if close := get_close_matches(key.lower(), section.model_fields, n=1):
         return f"unknown setting; did you mean {close[0]}?"
     # In TOML, a key written below a [table] belongs to that table.
@@ -109,7 +111,7 @@ def _fix_unknown(place: tuple[str | int, ...], model: type[BaseModel]) -> str:
     return f"unknown setting; the ones here are {', '.join(section.model_fields)}"
 
 
-def _section_in(annotation: Any) -> type[BaseModel] | None:
+def section_in(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
-    return next(filter(None, map(_section_in, get_args(annotation))), None)
+    return next(filter(None, map(section_in, get_args(annotation))), None)

@@ -72,6 +72,10 @@ class Settings(Options):
     tools: ToolSettings = ToolSettings()
 
 
+def _export(content: bytes) -> None:
+    load_dotenv(stream=io.StringIO(content.decode("utf-8-sig")), interpolate=False)
+
+
 class Config:
     """The settings, and the file that they came from."""
 
@@ -84,8 +88,7 @@ class Config:
             if_missing="create it, or name another file with --config",
         )
         if (env := self.resolve(Path(".env"))).is_file():
-            text = config_file.read(env, lambda content: content.decode("utf-8-sig"), "create it")
-            load_dotenv(stream=io.StringIO(text), interpolate=False)
+            config_file.read(env, _export, if_missing="create it")
         self.settings = config_file.validated(Settings, data, path)
 
     def resolve(self, path: Path) -> Path:

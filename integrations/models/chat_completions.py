@@ -1,12 +1,13 @@
 """Any server that speaks OpenAI's Chat Completions."""
 
 import re
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any, Self
 from urllib.parse import urlsplit
 
 import httpx2
 import openai
+from pydantic_core import to_json
 
 from deskhand.bot.errors import ConfigError, ModelError, StreamCutError
 from deskhand.bot.events import Emit
@@ -39,8 +40,6 @@ class ChatCompletions:
             timeout=_TIMEOUT,
             http_client=openai.DefaultAioHttpClient(),
         )
-        # The first use imports the SDK's many types, which no request should have to wait for.
-        self._create = self._client.chat.completions.with_streaming_response.create
 
     async def __aenter__(self) -> Self:
         return self
@@ -65,17 +64,20 @@ class ChatCompletions:
 
     async def complete(self, prompt: Prompt, emit: Emit) -> Completion:
         stream = ChatStream(emit)
-        # The SDK's typed requests and chunks would cost more than all the rest of a turn.
-        request = self._create(
-            model=self._model, messages=[], stream=True, extra_body=self._body(prompt)
-        )
         try:
-            async with request as response:
+            # Bytes in and out: the SDK's typed requests and chunks, and even its JSON encoder,
+            # would cost more than all the rest of a turn. Its retries and errors still apply.
+            response = await self._client.post(
+                "/chat/completions",
+                content=to_json(self._body(prompt)),
+                cast_to=httpx2.Response,
+                stream=True,
+            )
+            assert isinstance(response, httpx2.Response)
+            async with aclosing(response):
                 if response.headers.get("content-type", "").startswith("text/html"):
-                    raise ModelError(
-                        f"{self._host} sent a web page; an admin should check base_url."
-                    )
-                async for data in response.iter_bytes():
+                    raise ModelError(f"{self._host} sent a web page; check the model's base_url.")
+                async for data in response.aiter_bytes():
                     stream.feed(data)
         except openai.APIStatusError as error:
             raise ModelError(self._refusal(error)) from error
@@ -87,6 +89,7 @@ class ChatCompletions:
 
     def _body(self, prompt: Prompt) -> dict[str, Any]:
         body: dict[str, Any] = {"stream_options": {"include_usage": True}, **self._extra_body}
+        body |= {"model": self._model, "stream": True}
         body["messages"] = [
             {"role": "system", "content": prompt.system},
             *map(self._message, prompt.messages),

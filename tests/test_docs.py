@@ -1,0 +1,61 @@
+"""The manual stays true."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from pydantic import BaseModel
+
+from deskhand.cli.config_file import section_in
+from deskhand.cli.settings import Config, Settings
+from deskhand.cli.wiring import Wiring
+from deskhand.integrations.slack.platform import SCOPES
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tools.md"])
+def test_the_python_examples_run(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    assert blocks
+    exec("\n".join(blocks), {"__name__": __name__})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_setting_is_documented():
+    def keys(section: type[BaseModel]):
+        for name, field in section.model_fields.items():
+            inner = section_in(field.annotation)
+            yield from keys(inner) if inner else [name]
+
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [key for key in keys(Settings) if not re.search(rf"[`.]{key}`", manual)] == []
+
+
+def test_the_example_settings_load(tmp_path):
+    folder = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    settings = folder / "deskhand.toml"
+    settings.write_text(re.sub(r"^# (?=\[|\w+ = )", "", settings.read_text(), flags=re.MULTILINE))
+    names = re.findall(r"\$\{(\w+)\}", settings.read_text() + (folder / "mcp.json").read_text())
+    (folder / ".env").write_text("".join(f"{name}=placeholder\n" for name in names))
+    wiring = Wiring(Config(settings))
+
+    assert [tool.name for tool in wiring.tools] == ["calculate", "check_stock", "write_off"]
+    assert [server.name for server in wiring.servers] == ["files", "tracker"]
+
+
+def test_the_slack_manifest_asks_for_the_scopes_that_are_checked_at_start():
+    manifest = json.loads((ROOT / "examples/slack-manifest.json").read_text())
+    assert set(SCOPES) <= set(manifest["oauth_config"]["scopes"]["bot"])

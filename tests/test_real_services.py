@@ -1,0 +1,55 @@
+"""Opt-in: a real model, and the reference filesystem MCP server. See docs/development.md."""
+
+import json
+import os
+from types import SimpleNamespace
+
+import pytest
+
+from standins.model import Say, Use
+
+
+def setting(name):
+    return os.environ.get(name) or pytest.skip(f"{name} is not set")
+
+
+async def test_a_real_model_answers_through_the_tools(bot, chat):
+    bot.model = SimpleNamespace(base_url=setting("DESKHAND_TEST_MODEL_URL"), api_key="none")
+    bot.configure()
+    bot.config.write_text(bot.config.read_text().replace('["team_tools.py"]', "[]"))
+    await bot.spawn()
+    thread = await chat.ask("add 12345 and 67890, then multiply by 2")
+    await chat.reply(thread, "160470", seconds=180)
+    await bot.idle(180)
+
+    print(*chat.texts(thread), sep="\n---\n")
+    steps, answer = chat.texts(thread)
+    assert "✓ calculate" in steps
+    assert "160470" in answer.replace(",", "")
+
+
+async def test_the_filesystem_server_reads_at_once_and_writes_once_after_a_kill(bot, chat, model):
+    server = {"command": setting("DESKHAND_TEST_FILESYSTEM_SERVER"), "args": [str(bot.folder)]}
+    (bot.folder / "mcp.json").write_text(json.dumps({"mcpServers": {"fs": server}}))
+    bot.configure(tables='[mcp]\nconfig = "mcp.json"')
+    (notes := bot.folder / "notes.txt").write_text("start\n")
+    # An edit that would show if it ran twice.
+    edit = {"path": str(notes), "edits": [{"oldText": "start", "newText": "start+"}]}
+    model.script(
+        Say("Reading it", [Use("fs__read_text_file", {"path": str(notes)})]),
+        Say("Editing it", [Use("fs__edit_file", edit)]),
+        "Edited.",
+    )
+    await bot.spawn()
+    thread = await chat.ask("mark the notes")
+    card = await chat.card(thread)
+    assert model.requests[-1]["messages"][-1]["content"] == "start\n"
+    await bot.kill()
+    await bot.spawn()
+    assert notes.read_text() == "start\n"
+    await chat.click(card, "Approve")
+    await chat.reply(thread, "Edited.")
+    await bot.idle()
+
+    print(*chat.texts(thread), sep="\n---\n")
+    assert notes.read_text() == "start+\n"
