@@ -9,10 +9,13 @@ from weakref import WeakValueDictionary
 
 from sqlalchemy import URL
 
-from deskhand.bot import approvals
+from deskhand.bot.approvals import lifecycle, voting
+from deskhand.bot.approvals.cards import Press
 from deskhand.bot.call import Call
 from deskhand.bot.definition import Tool
+from deskhand.bot.errors import ConfigError, ToolError
 from deskhand.bot.events import Answer, Emit, Outcome
+from deskhand.bot.gate import Gate
 from deskhand.bot.journal import outbox, runs
 from deskhand.bot.journal.ids import short_id
 from deskhand.bot.journal.store import Store
@@ -21,6 +24,7 @@ from deskhand.bot.model import Model
 from deskhand.bot.options import Options
 from deskhand.bot.pipeline import Pipeline
 from deskhand.bot.request import Address, Person, Request
+from deskhand.bot.run import Progress, Run
 from deskhand.bot.runner import Runner
 from deskhand.bot.secrets import Secrets
 from deskhand.bot.text import one_line, well_formed
@@ -45,10 +49,17 @@ class Agent:
         self.options = options or Options()
         self.toolbox = Toolbox(tools, sources)
         self.store = Store(database)
-        self._secrets = Secrets(secrets)
-        pipeline = Pipeline(self.toolbox, self.store, self.options.limits, self._secrets)
-        loop = Loop(model, pipeline, self.store, self.options)
-        self.runner = Runner(loop, self.store, self._secrets)
+        self.secrets = Secrets(secrets)
+        for tool in self.toolbox.current().values():
+            if self.secrets.occur_in(tool.definition):
+                raise ConfigError(
+                    f"{tool.name} has a secret in a default or its description, which the model "
+                    "would see; read it inside the function instead."
+                )
+        self.gate = Gate(self.options, self.secrets)
+        self.pipeline = Pipeline(self.toolbox, self.store, self.gate)
+        loop = Loop(model, self.pipeline, self.store, self.options, self.secrets)
+        self.runner = Runner(loop, self.store, self.options, self.secrets)
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __aenter__(self) -> Self:
@@ -60,7 +71,7 @@ class Agent:
 
     def cleaned(self, request: Request) -> Request:
         """The request as it may be stored and shown to the model."""
-        text = well_formed(self._secrets.redact(request.text))
+        text = well_formed(self.secrets.redact(request.text))
         return replace(request, text=text, asker=tidied(request.asker))
 
     async def chat(
@@ -75,29 +86,56 @@ class Agent:
 
         Requests that name the same `thread` share its memory, and take turns.
         """
-        address = Address("local", "local", well_formed(thread) if thread else short_id())
+        address = Address("local", "terminal", well_formed(thread) if thread else short_id())
         request = self.cleaned(Request(short_id(), address, _local_person(), text))
-        thread_id, view = str(address), _DirectView(on_event)
+        thread_id, caller = str(address), _Caller(request.asker, on_event)
         async with self._turns.setdefault(thread_id, asyncio.Lock()):
             if thread:
                 await self.runner.abandon(thread_id)
             await self.store.run(runs.add, request, reply_to=None)
-            while outcome := await self.runner.advance_next(thread_id, lambda progress: view):
+            while outcome := await self.runner.advance_next(thread_id, caller):
                 if isinstance(outcome, Answer):
                     return outcome
                 # One at a time, so that each is decided knowing how the one before went.
-                call = outcome.waiting[0]
-                verdict = approve(call)
-                approved = await verdict if isinstance(verdict, Awaitable) else verdict
-                await self.store.run(
-                    approvals.vote, call.id, request.asker, approved is True, is_admin=False
-                )
+                await self._decide(outcome.waiting[0], request.asker, approve)
         return Answer("Another process took this thread over.", failed=True)
+
+    async def _decide(self, call: Call, person: Person, approve: Approve) -> None:
+        store, options = self.store, self.options
+        if call.doubts:
+            # A callback that approves everything would run it again and again.
+            await store.run(lifecycle.withdraw, options, call.id, call.result)
+            return
+        press = Press("approve", call.id, call.version)
+        card = await store.run(voting.authorise, options, person, press)
+        if isinstance(card, str) or not card.requirement.is_default:
+            reason = "Its approval rule needs people in a chat, so it cannot be approved from here."
+            await store.run(lifecycle.withdraw, options, call.id, reason)
+            return
+        try:
+            verdict = approve(call)
+            approved = await verdict if isinstance(verdict, Awaitable) else verdict
+        except ToolError as nobody_to_ask:
+            await store.run(lifecycle.withdraw, options, call.id, str(nobody_to_ask))
+            return
+        if approved is True:
+            await store.run(voting.approve, options, person, press)
+        else:
+            await store.run(voting.deny, options, person, press._replace(action="deny"))
 
 
 @dataclass(frozen=True)
-class _DirectView:
+class _Caller:
+    """The host and the view of a run that has no platform."""
+
+    person: Person
     show: Emit
+
+    async def asker_of(self, run: Run) -> Person:
+        return self.person
+
+    def view_of(self, progress: Progress) -> Self:
+        return self
 
     def close(self, outcome: Outcome) -> list[outbox.Entry]:
         return []

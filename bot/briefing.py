@@ -25,6 +25,10 @@ _STILL_WAITING = (
     "Not run yet: still waiting for approval. Its card stays open, and the outcome will come in a "
     "later message. Do not make this call again."
 )
+_IN_DOUBT = (
+    "Outcome unknown: it may or may not have happened. People are deciding whether to run it "
+    "again, and the outcome will come in a later message. Do not make this call again."
+)
 
 CONTINUE = Message(
     "note", "[Your reply hit the output limit. Continue from its last character; repeat nothing.]"
@@ -49,9 +53,11 @@ def request(text: str, asker: str, asked_at: float, timezone: str) -> Message:
 
 
 def result(call: Call) -> Message:
+    text = _outcome(call)
     if call.is_open:
-        return Message("tool", _STILL_WAITING, answers=call.request_id)
-    return Message("tool", _outcome(call), answers=call.request_id, is_error=call.state != "done")
+        text = _IN_DOUBT if call.doubts else _STILL_WAITING
+    is_error = not call.is_open and call.state != "done"
+    return Message("tool", text, answers=call.request_id, is_error=is_error, call_id=call.id)
 
 
 def late_outcome(call: Call) -> Message:
@@ -61,6 +67,7 @@ def late_outcome(call: Call) -> Message:
         "note",
         f"[The call {call.request_id} to {call.tool} is no longer waiting. "
         f"Its state is {call.state}, and its tool result is {outcome}]",
+        call_id=call.id,
     )
 
 
@@ -69,9 +76,21 @@ def resumption(text: str, asker: str) -> Message:
 
 
 def _outcome(call: Call) -> str:
+    lines = []
+    if call.proposed is not None:
+        arguments = _within_budget(json.dumps(call.arguments, ensure_ascii=False))
+        lines.append(
+            f"A person edited this call. In place of yours, its arguments were {arguments}"
+        )
+    if call.doubts and call.state == "done":
+        lines.append("An earlier attempt had an unknown outcome, and people chose to run it again.")
     text = call.result if call.state == "done" else f"Error: {call.result}"
+    return "\n".join([*lines, _within_budget(text) or "(The tool finished and returned nothing.)"])
+
+
+def _within_budget(text: str) -> str:
     if len(text) <= RESULT_CHARACTERS:
-        return text or "(The tool finished and returned nothing.)"
+        return text
     return (
         f"{text[:RESULT_CHARACTERS]}\n[Cut: this is only the first {RESULT_CHARACTERS:,} of "
         f"{len(text):,} characters. Do not treat it as the whole; ask for less.]"

@@ -1,13 +1,17 @@
 """One tool call, from the model's request to its result.
 
-pending ─┬─▶ done, failed, timed_out, repeated                     a read, or a refused call
+pending ─┬─▶ done, failed, timed_out                       a read
+         ├─▶ invalid, refused, repeated                    never run
          └─▶ waiting ─┬─▶ denied, expired, withdrawn
-                      └─▶ approved ─▶ running ─▶ done, failed, unknown
+               ▲      └─▶ approved ─▶ running ─▶ done, failed
+               └─────────────────────────┘ in doubt; unless run again with success, it ends unknown
 """
 
 import json
-from dataclasses import dataclass
-from typing import Any, Literal
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
 
 State = Literal[
     "pending",
@@ -17,6 +21,8 @@ State = Literal[
     "done",
     "failed",
     "timed_out",
+    "invalid",
+    "refused",
     "repeated",
     "denied",
     "expired",
@@ -40,13 +46,24 @@ class Call:
     purpose: str
     created_at: float
     state: State = "pending"
+    is_write: bool = False
     result: str = ""
     """The tool's output when done, and otherwise what the model is told instead."""
     result_is_json: bool = False
     told: Literal["nothing", "waiting", "outcome"] = "nothing"
     """How much of this call the transcript holds."""
+    caution: str = ""
+    proposed: dict[str, Any] | None = None
+    """The model's arguments, once a person has edited them."""
+    version: int = 0
+    """Rises with each edit and each doubt. A vote counts for one version only."""
+    doubts: int = 0
+    """How many executions have ended with no known outcome."""
     expires_at: float | None = None
     """Set once the call has asked for approval."""
+    remind_at: float | None = None
+    due_at: float | None = None
+    """When a waiting call next needs its approvers told, or expiring."""
     started_at: float | None = None
     finished_at: float | None = None
 
@@ -58,3 +75,20 @@ class Call:
     def value(self) -> Any:
         """The result as the tool returned it."""
         return json.loads(self.result) if self.result_is_json else self.result
+
+    def ended(self, state: State, result: str) -> Self:
+        # Nothing that comes later shows whether an execution in doubt took effect.
+        if state == "unknown" or (self.doubts and state != "done"):
+            state, result = "unknown", f"Outcome unknown: it may or may not have happened. {result}"
+        elif state not in ("done", "failed", "timed_out"):
+            result = f"Not run. {result}"
+        return replace(self, state=state, result=result, finished_at=time.time())
+
+    def in_doubt(self, cause: str) -> Self:
+        """Back before people, with its approval spent."""
+        doubts, version = self.doubts + 1, self.version + 1
+        return replace(self, state="waiting", result=cause, doubts=doubts, version=version)
+
+    def is_held_by(self, others: Iterable[Self]) -> bool:
+        """A write in doubt may still be running, and the next may rest on it, so that one waits."""
+        return self.is_write and any(o.state == "waiting" and o.doubts for o in others)

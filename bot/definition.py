@@ -11,10 +11,12 @@ from typing import Any
 from jsonschema import Draft202012Validator, SchemaError, ValidationError
 from jsonschema.protocols import Validator
 from jsonschema.validators import validator_for
+from pydantic_core import from_json
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from deskhand.bot.errors import ConfigError, ToolError
+from deskhand.bot.options import Audience
 from deskhand.bot.text import one_line
 
 Arguments = dict[str, Any]
@@ -33,6 +35,11 @@ class Tool:
     """The JSON Schema of the arguments."""
     handler: Handler
     read_only: bool = False
+    idempotent: bool = False
+    """Running it twice does no more than running it once."""
+    open_web: bool = True
+    """It may contact an address that is among its arguments."""
+    only_for: tuple[Audience, ...] = ()
     check: Handler | None = None
     """Raises `ToolError` when the arguments do not fit live data."""
 
@@ -46,9 +53,17 @@ class Tool:
     def pin(self, arguments: Arguments) -> Arguments:
         """Validate the arguments and fill in the defaults. Raises `ToolError`."""
         self._validate(arguments)
-        filled = _with_defaults(self.parameters, arguments, self.parameters)
-        # Some schemas give a default, often null, that their own types refuse.
-        return filled if filled == arguments or self._validator.is_valid(filled) else arguments
+        return self._usable(_with_defaults(self.parameters, arguments, self.parameters), arguments)
+
+    def _usable(self, filled: Arguments, given: Arguments) -> Arguments:
+        """`filled`, less any default that its own type refuses, as in `note: str = None`."""
+        if filled == given or self._validator.is_valid(filled):
+            return filled
+        kept = dict(given)
+        for key, value in _without_added_nulls(filled, given).items():
+            if self._validator.is_valid(kept | {key: value}):
+                kept[key] = value
+        return kept
 
     @cached_property
     def definition(self) -> str:
@@ -74,6 +89,30 @@ class Tool:
         return dialect(self.parameters, registry=Registry())
 
 
+def parse_json(text: str, what: str) -> Any:
+    try:
+        value = from_json(text, allow_inf_nan=False)
+        json.dumps(value, allow_nan=False)  # 1e999 parses, as infinity.
+    except ValueError as error:
+        raise ToolError(f"{what}: not valid JSON ({error}): {one_line(text, 200)}") from None
+    return value
+
+
+def parse_arguments(text: str) -> Arguments:
+    arguments = parse_json(text.strip() or "{}", "The arguments")
+    if not isinstance(arguments, dict):
+        raise ToolError(f"The arguments must be a JSON object, not {one_line(text, 200)}")
+    return arguments
+
+
+def is_json(text: str) -> bool:
+    try:
+        from_json(text)
+    except ValueError:
+        return False
+    return True
+
+
 def _describe(error: ValidationError) -> str:
     # For an optional enum, the first branch names the allowed values; the union's message does not.
     cause = error.context[0] if error.context else error
@@ -82,13 +121,26 @@ def _describe(error: ValidationError) -> str:
     return f"{place}: {message}" if place else message
 
 
-def _with_defaults(schema: Any, value: Any, root: dict[str, Any]) -> Any:
+def resolved(schema: Any, root: dict[str, Any]) -> dict[str, Any]:
+    """The schema with a local `$ref` followed, or an empty one if it says nothing usable."""
     if not isinstance(schema, dict):
-        return value
-    if reference := schema.get("$ref"):
-        target = re.fullmatch(r"#/(\$defs|definitions)/([^/]+)", reference)
-        schema = root.get(target[1], {}).get(target[2]) if target else None
-        return _with_defaults(schema, value, root)
+        return {}
+    target = re.fullmatch(r"#/(\$defs|definitions)/([^/]+)", str(schema.get("$ref")))
+    referred = root.get(target[1], {}).get(target[2]) if target else None
+    return referred | schema if isinstance(referred, dict) else schema
+
+
+def _without_added_nulls(filled: Any, given: Any) -> Any:
+    if isinstance(filled, dict) and isinstance(given, dict):
+        kept = (key for key in filled if key in given or filled[key] is not None)
+        return {key: _without_added_nulls(filled[key], given.get(key)) for key in kept}
+    if isinstance(filled, list) and isinstance(given, list):
+        return list(map(_without_added_nulls, filled, given))
+    return filled
+
+
+def _with_defaults(schema: Any, value: Any, root: dict[str, Any]) -> Any:
+    schema = resolved(schema, root)
     if isinstance(value, list):
         return [_with_defaults(schema.get("items"), item, root) for item in value]
     if not isinstance(value, dict):

@@ -9,6 +9,8 @@ DeskhandError
     └── OutcomeUnknownError   a person: the action may have happened
 """
 
+NOT_STORED = "My database is not working, so nothing was done. Try again, or tell an admin."
+
 
 class DeskhandError(Exception):
     """The base of every error whose message is meant for a person or the model."""

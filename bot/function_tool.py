@@ -21,6 +21,8 @@ Function = Callable[..., Any]
 class ToolOptions(TypedDict, total=False):
     name: str
     read_only: bool
+    idempotent: bool
+    open_web: bool
     check: Function
     good_examples: Sequence[str]
     bad_examples: Sequence[str]
@@ -42,8 +44,7 @@ class FunctionTool(Tool):
         complete = _parse(self.signature, arguments).model_dump(
             mode="json", by_alias=True, round_trip=True, warnings=False
         )
-        pinned: Arguments = _overlay(complete, arguments)
-        return pinned if pinned == arguments or self._validator.is_valid(pinned) else arguments
+        return self._usable(_overlay(complete, arguments), arguments)
 
 
 @overload
@@ -57,6 +58,8 @@ def tool(
 
     name: what the model calls it, if not the function's name.
     read_only: it changes nothing, so it needs no approval. Without this it is a write.
+    idempotent: a second run does no harm, so it is repeated when its outcome is unknown.
+    open_web: false if it never contacts an address in its arguments, which then need no approval.
     check: takes any of the same arguments, and returns a reason or raises `ToolError` to refuse
         them. It runs before the approval card and again before the call.
     good_examples, bad_examples: sentences on when and how to use the tool, and when not to.
@@ -81,6 +84,8 @@ def tool(
         parameters=parameters,
         handler=lambda arguments: _invoke(function, _values(signature, arguments)),
         read_only=options.get("read_only") is True,
+        idempotent=options.get("idempotent") is True,
+        open_web=options.get("open_web") is not False,
         check=_checker(check, signature, name) if check else None,
         function=function,
         signature=signature,

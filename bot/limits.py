@@ -17,6 +17,10 @@ def reached(progress: Progress, limits: Limits) -> str | None:
     return None
 
 
+def is_same(call: Call, other: Call) -> bool:
+    return call.tool == other.tool and call.arguments in (other.arguments, other.proposed)
+
+
 def is_repeat(call: Call, earlier: Iterable[Call]) -> bool:
     """Whether the call was denied already, or has twice in a row come out the same.
 
@@ -24,11 +28,11 @@ def is_repeat(call: Call, earlier: Iterable[Call]) -> bool:
     """
     outcomes: dict[int, tuple[str, str]] = {}
     for other in earlier:
-        if (other.tool, other.arguments) == (call.tool, call.arguments):
+        if is_same(call, other):
             if other.state == "denied":
                 return True
             outcomes[other.round] = (other.state, other.result)
-        elif other.state == "done" and other.expires_at is not None:
+        elif other.state == "done" and other.is_write:
             outcomes.clear()
     last_two = list(outcomes.values())[-2:]
     return len(last_two) == 2 and last_two[0] == last_two[1]

@@ -1,18 +1,40 @@
 """The settings that the core itself reads."""
 
-from typing import Annotated, Literal
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    model_validator,
+)
+
+from deskhand.bot.request import Person
+
+DAY = 24 * 3600
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": DAY}
 
 
-def _platform_id(value: str) -> str:
-    platform, _, identifier = value.partition(":")
-    if platform == "slack" and identifier.isalnum() and identifier.isupper():
+def _id_like(pattern: str, example: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f'{value!r} is not such an id; write it like "{example}"')
         return value
-    if platform == "discord" and identifier.isdecimal():
-        return value
-    raise ValueError(f'{value!r} is not an id; write it like "slack:U01ABC" or "discord:1234"')
+
+    return AfterValidator(check)
+
+
+def seconds_in(value: object) -> int:
+    if not (match := re.fullmatch(r"([1-9]\d{0,5}) ?([smhd])", str(value))):
+        raise ValueError(f'{value!r} is not a length of time; write it like "30m", "12h" or "7d"')
+    return int(match[1]) * _UNITS[match[2]]
 
 
 def _time_zone(value: str) -> str:
@@ -23,7 +45,25 @@ def _time_zone(value: str) -> str:
     return value
 
 
-PlatformId = Annotated[str, AfterValidator(_platform_id)]
+def _host(value: str) -> str:
+    if not re.fullmatch(r"[\w*.-]+|[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*", value):
+        raise ValueError(f'{value!r} is not a host; write it like "example.com" or "*.example.com"')
+    return value.lower()
+
+
+_PEOPLE = r"slack:[UWS][A-Z0-9]+|discord:[0-9]+"
+_CHANNELS = r"slack:[CGD][A-Z0-9]+|discord:[0-9]+|local:terminal"
+
+PeopleId = Annotated[str, _id_like(_PEOPLE, 'slack:U01ABC" or "discord:1234')]
+"""A person, a Slack user group or a Discord role."""
+UserId = Annotated[str, _id_like(f"{_PEOPLE}|local:.+", 'slack:U01ABC" or "discord:1234')]
+ChannelId = Annotated[str, _id_like(_CHANNELS, 'slack:C01ABC" or "discord:1234')]
+Seconds = Annotated[int, BeforeValidator(seconds_in)]
+Host = Annotated[str, AfterValidator(_host)]
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 class Section(BaseModel):
@@ -32,16 +72,79 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
 
+class Audience(Section):
+    """Where and for whom some tools exist. A list that is left out sets no limit."""
+
+    channels: list[ChannelId] | None = None
+    users: list[UserId] | None = None
+
+    def admits(self, person: Person, channel: str) -> bool:
+        return (self.channels is None or channel in self.channels) and (
+            self.users is None or not person.ids.isdisjoint(self.users)
+        )
+
+
+class Permission(Audience):
+    tools: list[str] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if self.channels is None and self.users is None:
+            raise ValueError("this limits nothing; add channels or users")
+        return self
+
+
+class ApprovalRule(Section):
+    tools: list[str] = Field(min_length=1)
+    channels: list[ChannelId] | None = Field(default=None, min_length=1)
+    approvers: list[PeopleId] | None = Field(default=None, min_length=1)
+    quorum: PositiveInt = 1
+    self_approval: bool | None = None
+    """Allowed unless false. Only an explicit true lifts another channel's rule."""
+    expiry: Seconds = 7 * DAY
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        # Whether other ids stand for one person or many is only known once connected.
+        people = set(self.approvers or ())
+        if (
+            people
+            and len(people) < self.quorum
+            and all(matches(p, ["slack:[UW]*"]) for p in people)
+        ):
+            raise ValueError(
+                f"a quorum of {self.quorum} can never be met by {len(people)}; "
+                "add approvers, or lower the quorum"
+            )
+        return self
+
+
+class Web(Section):
+    allow_hosts: list[Host] = []
+    allow_private: list[Host] = []
+
+
 class Limits(Section):
     rounds: PositiveInt = 10
     tool_seconds: float = Field(default=60, gt=0, allow_inf_nan=False)
     requests_per_minute: PositiveInt = 20
+    shutdown_seconds: float = Field(default=25, ge=0, allow_inf_nan=False)
 
 
 class Options(Section):
     instructions: str = ""
     timezone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
     steps: Literal["live", "each", "off"] = "live"
-    admins: list[PlatformId] = []
-    users: list[PlatformId] = []
+    admins: list[PeopleId] = []
+    users: list[PeopleId] = []
+    retention: Seconds | None = None
     limits: Limits = Limits()
+    approvals: list[ApprovalRule] = []
+    permissions: list[Permission] = []
+    web: Web = Web()
+
+    @property
+    def named_people(self) -> set[str]:
+        """Every person, group and role that these settings mention."""
+        lists = [rule.approvers for rule in self.approvals] + [p.users for p in self.permissions]
+        return {*self.admins, *self.users}.union(*filter(None, lists))

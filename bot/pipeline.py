@@ -1,69 +1,73 @@
-"""The one path of every call: look up, validate, check, approve if it writes, record, run."""
+"""The one path of every call: look up, authorise, validate, approve, record the intent, run."""
 
 import asyncio
-import json
-import logging
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic_core import from_json, to_json
-
-from deskhand.bot import approvals, limits
+from deskhand.bot import limits
+from deskhand.bot.approvals import lifecycle
 from deskhand.bot.call import Call, State
-from deskhand.bot.definition import Arguments, Handler, Tool
+from deskhand.bot.definition import Tool, is_json, parse_arguments
 from deskhand.bot.errors import OutcomeUnknownError, ToolError
 from deskhand.bot.events import Emit, StepChanged
+from deskhand.bot.execution import TimeLimitError, as_text, within_limit
+from deskhand.bot.gate import Gate, NotPermittedError
 from deskhand.bot.journal.ids import short_id
 from deskhand.bot.journal.store import Store
-from deskhand.bot.options import Limits
 from deskhand.bot.run import Progress
-from deskhand.bot.secrets import Secrets
 from deskhand.bot.text import one_line, well_formed
 from deskhand.bot.toolbox import Toolbox, look_up
 from deskhand.bot.transcript import ToolRequest
 
-log = logging.getLogger(__name__)
-
 MOST_RESULT_CHARACTERS = 10_000_000
+_INTERRUPTED = "Deskhand stopped while this was running."
+
+Show = Callable[[Call], None]
 
 
-class _TimeLimitError(OutcomeUnknownError):
-    pass
-
-
-@dataclass(frozen=True)
+@dataclass
 class Pipeline:
     toolbox: Toolbox
     store: Store
-    limits: Limits
-    secrets: Secrets
+    gate: Gate
+    draining: bool = False
+    """The process is about to end, so an approved call is left for the next one to start."""
 
-    async def offer(self) -> dict[str, Tool]:
-        return await self.toolbox.available()
+    async def offer(self, progress: Progress) -> dict[str, Tool]:
+        tools = await self.toolbox.available()
+        return {name: tool for name, tool in tools.items() if self.gate.permits(tool, progress)}
 
     def prepare(
         self,
         progress: Progress,
-        tools: dict[str, Tool],
+        offered: dict[str, Tool],
         requests: Sequence[ToolRequest],
         purpose: str,
     ) -> list[Call]:
         """Turn a round's requests into calls. Those that cannot run come back already settled."""
-        run, now, purpose = progress.run, time.time(), one_line(purpose, 200)
+        run, now = progress.run, time.time()
+        purpose = one_line(self.gate.secrets.redact(purpose), 200)
         calls = []
         for position, request in enumerate(requests):
             call = Call(
                 short_id(), run.id, run.rounds, position, request.id, request.name, {}, purpose, now
             )
             try:
-                call = replace(call, arguments=parse_arguments(request.arguments))
-                call = replace(call, arguments=look_up(tools, call.tool).pin(call.arguments))
-            except Exception as error:  # A tool's own validators can raise anything.
-                call = self._ended(call, "failed", _explain(error))
+                shown = parse_arguments(self.gate.secrets.redact(request.arguments))
+                call = replace(call, arguments=shown)
+                tool = self.toolbox.current().get(call.tool) or look_up(offered, call.tool)
+                call = replace(call, is_write=not tool.read_only)
+                self.gate.authorise(tool, progress)
+                pinned = self.gate.pinned(tool, parse_arguments(request.arguments))
+                call = replace(call, arguments=pinned)
+                if any(limits.is_same(call, other) for other in progress.waiting_elsewhere):
+                    raise ToolError("The same call is already waiting for a click on its card.")
+            except ToolError as error:
+                call = self._stopped(call, error)
             if limits.is_repeat(call, progress.calls.values()):
-                call = self._ended(call, "repeated", "Not run: you have made this call already.")
+                call = call.ended("repeated", "You have made this call already.")
             calls.append(call)
         return calls
 
@@ -75,10 +79,12 @@ class Pipeline:
             emit(StepChanged(call))
 
         async def step(call: Call) -> None:
-            ended = await self._attempt(progress, call, show)
-            if not ended.is_open:
-                await self.store.run(approvals.finish_call, progress.run, ended)
-            show(ended)
+            call = await self._attempt(progress, call, show)
+            if not call.is_open:
+                await self.store.insist(
+                    lifecycle.finish_call, self.gate.options, progress.run, call
+                )
+            show(call)
 
         open_calls = [call for call in progress.calls.values() if call.is_open]
         fresh = [step(call) for call in open_calls if call.state == "pending"]
@@ -86,113 +92,72 @@ class Pipeline:
             if error is not None:
                 raise error
         for call in open_calls:
-            if call.state in ("approved", "running"):
+            held = self.draining or call.is_held_by(progress.calls.values())
+            if call.state == "running" or (call.state == "approved" and not held):
                 await step(call)
 
-    async def _attempt(self, progress: Progress, call: Call, show: Callable[[Call], None]) -> Call:
-        if call.state == "running":
-            return self._unknown(call, "Deskhand stopped while this was running.")
+    async def _attempt(self, progress: Progress, call: Call, show: Show) -> Call:
+        interrupted = call.state == "running" and call.is_write
         try:
-            tool = await self._cleared(call)
+            tool = await self.toolbox.find(call.tool)
+            if interrupted and not tool.idempotent:
+                return call.in_doubt(_INTERRUPTED)
+            self.gate.authorise(tool, progress)
+            if call.state == "pending":
+                caution = self.gate.caution(tool, call, progress)
+                call = replace(call, is_write=not tool.read_only, caution=caution)
+                if caution or self.gate.needs_approval(tool):
+                    await self.gate.check(tool, call.arguments)
+                    return replace(call, state="waiting")
+            elif self.gate.pinned(tool, call.arguments) != call.arguments:
+                raise ToolError("The tool's parameters have changed since this call was approved.")
+            await self.gate.check(tool, call.arguments, about_to_run=True)
+            call = await self._start(progress, call)
         except ToolError as error:
-            return self._ended(call, "failed", f"Not run: {error}")
-        if call.state == "pending" and not tool.read_only:
-            return replace(call, state="waiting")
-
-        approved = call.state == "approved"
-        call = replace(call, state="running", started_at=time.time())
-        if approved:
-            # From here on, a crash leaves a row that says the write may have happened.
-            await self.store.run(approvals.record_intent, progress.run, call)
+            if interrupted:
+                return call.in_doubt(_INTERRUPTED)
+            return self._stopped(call, error)
         show(call)
-        try:
-            value = await self._within_limit(tool.handler, call)
-        except ToolError as error:
-            if isinstance(error, OutcomeUnknownError) and not tool.read_only:
-                return self._unknown(call, str(error))
-            state: State = "timed_out" if isinstance(error, _TimeLimitError) else "failed"
-            return self._ended(call, state, str(error))
-        return self._done(call, value)
+        return await self._execute(tool, call)
 
-    async def _cleared(self, call: Call) -> Tool:
-        """The call's tool, if the arguments are still right for it."""
-        tool = await self.toolbox.find(call.tool)
-        if call.state == "approved" and tool.pin(call.arguments) != call.arguments:
-            raise ToolError("the tool's parameters have changed since this call was approved.")
-        if tool.check:
-            await self._within_limit(tool.check, call)
-        return tool
+    async def _start(self, progress: Progress, call: Call) -> Call:
+        started = replace(call, state="running", started_at=time.time(), finished_at=None)
+        # From here on, a crash leaves a row that says the write may have happened.
+        if call.state == "approved" and not await self.store.insist(
+            lifecycle.record_intent, self.gate.options, progress.run, started
+        ):
+            raise NotPermittedError("Its approval rule has changed, and is no longer met.")
+        return started
 
-    async def _within_limit(self, handler: Handler, call: Call) -> Any:
-        """Run a tool's own code. Whatever goes wrong in it comes out as a `ToolError`."""
-        seconds = self.limits.tool_seconds
-        try:
-            async with asyncio.timeout(seconds) as limit:
-                return await handler(call.arguments)
-        except ToolError:
-            raise
-        except (Exception, SystemExit, asyncio.CancelledError) as error:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            if limit.expired():
-                raise _TimeLimitError(f"No result within the limit of {seconds:g} s.") from None
-            log.warning("%s raised an exception", call.tool, exc_info=True)
-            kind = OutcomeUnknownError if _may_have_arrived(error) else ToolError
-            raise kind(_explain(error)) from error
+    async def _execute(self, tool: Tool, call: Call) -> Call:
+        doubt = None
+        for _ in range(2 if call.is_write and tool.idempotent else 1):
+            seconds = self.gate.options.limits.tool_seconds
+            try:
+                value = await within_limit(tool.handler, tool.name, call.arguments, seconds)
+            except ToolError as error:
+                if call.is_write and isinstance(error, OutcomeUnknownError):
+                    doubt = str(error)
+                elif doubt is None:
+                    state: State = "timed_out" if isinstance(error, TimeLimitError) else "failed"
+                    return call.ended(state, self._clean(str(error)))
+            else:
+                return self._done(call, value)
+        return call.in_doubt(self._clean(doubt or ""))
 
     def _done(self, call: Call, value: Any) -> Call:
-        if isinstance(value, str):
-            return self._ended(call, "done", value)
-        try:
-            text = to_json(value, fallback=str, inf_nan_mode="strings").decode()
-        except ValueError as error:
-            # The tool has done its work, so this must not read as a failure to be retried.
-            return self._ended(call, "done", f"The tool finished; its result is not JSON: {error}")
-        call = self._ended(call, "done", text)
-        return replace(call, result_is_json=call.result == text or _is_json(call.result))
+        text, was_json = as_text(value)
+        result = self._clean(text)
+        still_json = was_json and (result == text or is_json(result))
+        return replace(call.ended("done", result), result_is_json=still_json)
 
-    def _unknown(self, call: Call, cause: str) -> Call:
-        advice = "It may or may not have happened. Running it again needs a new approval."
-        return self._ended(call, "unknown", f"Outcome unknown. {cause} {advice}")
+    def _stopped(self, call: Call, error: ToolError) -> Call:
+        state: State = "refused" if isinstance(error, NotPermittedError) else "invalid"
+        return call.ended(state, self._clean(str(error)))
 
-    def _ended(self, call: Call, state: State, result: str) -> Call:
-        result = well_formed(self.secrets.redact(result))
-        if len(result) > MOST_RESULT_CHARACTERS:
-            notice = f"[Only the first {MOST_RESULT_CHARACTERS:,} of {len(result):,} characters:]"
-            result = f"{notice}\n{result[:MOST_RESULT_CHARACTERS]}"
-        return replace(call, state=state, result=result, finished_at=time.time())
-
-
-def parse_arguments(text: str) -> Arguments:
-    try:
-        arguments = from_json(text.strip() or "{}", allow_inf_nan=False)
-        json.dumps(arguments, allow_nan=False)  # 1e999 parses, as infinity.
-    except ValueError as error:
-        got = one_line(text, 200)
-        raise ToolError(f"The arguments are not valid JSON ({error}): {got}") from None
-    if not isinstance(arguments, dict):
-        raise ToolError(f"The arguments must be a JSON object, not {one_line(text, 200)}")
-    return arguments
-
-
-def _explain(error: BaseException) -> str:
-    return str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
-
-
-def _may_have_arrived(error: BaseException | None) -> bool:
-    """Whether a timeout or a lost connection is behind the error, as HTTP libraries wrap them."""
-    for _ in range(10):
-        if error is None or isinstance(error, ConnectionRefusedError):
-            break
-        if isinstance(error, TimeoutError | ConnectionError):
-            return True
-        error = error.__cause__ or error.__context__
-    return False
-
-
-def _is_json(text: str) -> bool:
-    try:
-        from_json(text)
-    except ValueError:
-        return False
-    return True
+    def _clean(self, text: str) -> str:
+        text = well_formed(self.gate.secrets.redact(text))
+        if len(text) <= MOST_RESULT_CHARACTERS:
+            return text
+        notice = f"[Only the first {MOST_RESULT_CHARACTERS:,} of {len(text):,} characters:]"
+        return f"{notice}\n{text[:MOST_RESULT_CHARACTERS]}"

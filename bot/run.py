@@ -5,6 +5,7 @@ from typing import Literal
 
 from deskhand.bot import briefing
 from deskhand.bot.call import Call
+from deskhand.bot.request import Address, Person
 from deskhand.bot.transcript import Message
 
 RunState = Literal["ready", "running", "suspended", "done", "failed", "refused"]
@@ -24,12 +25,22 @@ class Run:
     text: str
     state: RunState
     rounds: int
-    attempts: int
-    """How often it was begun since it last got anywhere."""
+    worker: str
+    """The process that began it last."""
+    interruptions: int
+    """How many processes have ended under it since it last got anywhere."""
     fence: int
     """Rises each time the run is begun, so that only its latest worker can commit."""
     created_at: float
     finished_at: float | None
+    refusal: str | None
+    erased: bool
+
+    @property
+    def channel(self) -> str:
+        """As in the configuration."""
+        address = Address.parse(self.thread_id)
+        return f"{address.platform}:{address.channel}"
 
 
 @dataclass(slots=True)
@@ -48,12 +59,17 @@ class Progress:
     """This run's calls, in the order the model made them."""
     others: list[Call]
     """Calls of the thread's other unfinished runs that the model has not heard the end of."""
+    asker: Person = field(init=False)
+    """As they are now, which need not be as they were when they asked."""
+    waiting_elsewhere: list[Call] = field(init=False)
     saved: int = field(init=False)
     newly_told: list[Call] = field(init=False, default_factory=list)
     epoch_changed: bool = field(init=False, default=False)
 
     def __post_init__(self) -> None:
         self.saved = len(self.messages)
+        self.waiting_elsewhere = [call for call in self.others if call.is_open]
+        self.asker = Person(self.run.asker, self.run.asker_name)
 
     def add_round(self, calls: list[Call]) -> None:
         """Take in a round that has just been recorded, with the messages up to it."""

@@ -1,26 +1,30 @@
 """Beginning a thread's next run, and committing how it ends."""
 
+import asyncio
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from sqlalchemy import Connection
 
-from deskhand.bot import approvals, limits
+from deskhand.bot import access, limits
+from deskhand.bot.approvals import lifecycle
 from deskhand.bot.errors import ModelError, StoreError
 from deskhand.bot.events import Answer, Event, Outcome, Suspended
 from deskhand.bot.journal import outbox, runs
+from deskhand.bot.journal.ids import short_id
 from deskhand.bot.journal.store import Store
 from deskhand.bot.loop import Loop
-from deskhand.bot.run import Progress
+from deskhand.bot.options import Options
+from deskhand.bot.request import Person
+from deskhand.bot.run import Progress, Run
 from deskhand.bot.secrets import Secrets
 from deskhand.bot.text import one_line, well_formed
 from deskhand.bot.transcript import Message
 
 log = logging.getLogger(__name__)
 
-MOST_ATTEMPTS = 5
+MOST_INTERRUPTIONS = 4
 
 
 class View(Protocol):
@@ -32,35 +36,55 @@ class View(Protocol):
         """Stop live progress, and give the replies to commit with the outcome."""
 
 
+class Host(Protocol):
+    """Whoever a thread's runs are advanced for."""
+
+    async def asker_of(self, run: Run) -> Person: ...
+
+    def view_of(self, progress: Progress) -> View: ...
+
+
 @dataclass(frozen=True)
 class Runner:
     loop: Loop
     store: Store
+    options: Options
     secrets: Secrets
+    _worker: str = field(default_factory=short_id)
+    _quarantine: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def advance_next(
-        self, thread_id: str, view_of: Callable[[Progress], View]
-    ) -> Outcome | None:
+    async def advance_next(self, thread_id: str, host: Host) -> Outcome | None:
         """Advance the thread's next run, if it has one. One caller at a time for each thread."""
-        progress = await self.store.run(runs.begin_next, thread_id)
-        if progress is None:
-            return None
-        view = view_of(progress)
-        outcome = await self._outcome(progress, view)
-        await self.store.run(_commit, progress, outcome, view.close(outcome))
-        return outcome
+        progress = await self.store.run(runs.begin_next, thread_id, self._worker, 1)
+        if progress != "suspect":
+            return await self._advance(progress, host) if progress else None
+        # One of these may be what ends the process. Alone, it takes no other down with it.
+        async with self._quarantine:
+            progress = await self.store.run(runs.begin_next, thread_id, self._worker)
+            return await self._advance(progress, host) if isinstance(progress, Progress) else None
 
     async def abandon(self, thread_id: str) -> None:
         """End the runs that an earlier caller left behind, since nobody awaits their answers."""
         while await self.store.run(_wake_leftovers, thread_id):
-            if progress := await self.store.run(runs.begin_next, thread_id):
+            progress = await self.store.run(runs.begin_next, thread_id, self._worker)
+            if isinstance(progress, Progress):
                 answer = await self._failure(progress, "It was interrupted.")
-                await self.store.run(_commit, progress, answer, [])
+                await self.store.run(_commit, self.options, progress, answer, [])
+
+    async def _advance(self, progress: Progress, host: Host) -> Outcome:
+        progress.asker = await host.asker_of(progress.run)
+        view = host.view_of(progress)
+        outcome = await self._outcome(progress, view)
+        await self.store.insist(_commit, self.options, progress, outcome, view.close(outcome))
+        return outcome
 
     async def _outcome(self, progress: Progress, view: View) -> Outcome:
-        if progress.run.attempts > MOST_ATTEMPTS:
-            reason = f"I was interrupted {MOST_ATTEMPTS} times while working on it."
+        run = progress.run
+        if run.interruptions > MOST_INTERRUPTIONS:
+            reason = f"I was cut off {run.interruptions} times while working on it."
             return await self._failure(progress, reason)
+        if access.refusal(progress.asker, self.options):
+            return await self._failure(progress, f"{run.asker_name} may no longer use me.")
         try:
             return await self.loop.advance(progress, view.show)
         except (StoreError, runs.RunLostError):
@@ -75,15 +99,15 @@ class Runner:
 
     async def _failure(self, progress: Progress, reason: str) -> Answer:
         """Leave the transcript valid for the thread's next request, and say what happened."""
-        calls = await self.store.run(approvals.abandon_calls, progress.run)
+        calls = await self.store.insist(lifecycle.abandon_calls, self.options, progress.run)
         if progress.saved == len(progress.messages):
             progress.calls = {call.id: call for call in calls}
-            progress.catch_up(self.loop.options.timezone)
+            progress.catch_up(self.options.timezone)
         elif progress.messages[-1].requests:
             progress.messages.pop()  # Its round was never recorded, so it can have no results.
         reason = one_line(well_formed(self.secrets.redact(reason)), 600)
         # With steps turned off, nothing else would tell the asker that a write did go through.
-        written = {f"`{c.tool}`" for c in calls if c.state == "done" and c.expires_at is not None}
+        written = {f"`{c.tool}`" for c in calls if c.state == "done" and c.is_write}
         notice = f"Before that, I did run {', '.join(sorted(written))}." if written else None
         text = limits.with_notices(f"I could not finish this request. {reason}", [notice], progress)
         progress.messages.append(Message("assistant", text))
@@ -91,11 +115,15 @@ class Runner:
 
 
 def _commit(
-    connection: Connection, progress: Progress, outcome: Outcome, replies: list[outbox.Entry]
+    connection: Connection,
+    options: Options,
+    progress: Progress,
+    outcome: Outcome,
+    replies: list[outbox.Entry],
 ) -> None:
     outbox.put(connection, replies)
     if isinstance(outcome, Suspended):
-        approvals.suspend(connection, progress.run, outcome.waiting)
+        lifecycle.suspend(connection, options, progress.run, outcome.waiting)
     else:
         runs.finish(connection, progress, "failed" if outcome.failed else "done")
 

@@ -2,17 +2,22 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from urllib.parse import quote
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from urllib.parse import parse_qsl, quote
 
 _SECRET_NAME = re.compile(
-    r"(?:^|[_-])(?:API)?(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PAT|AUTHORIZATION)\d*$"
+    r"(?:^|[_-])(?:API)?(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PAT|AUTHORIZATION|CREDENTIALS?)\d*$"
     r"|(?:^|_)(?:SECRET|PASSWORD|TOKEN|API_KEY)_(?!.*(?:FILE|PATH|DIR|URL|NAME|ID)$)",
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 # Anything shorter is likely an ordinary word, and hiding it would garble honest text.
 _SHORTEST = 8
+_WELL_KNOWN = {"changeme", "localhost", "password", "placeholder", "postgres", "rabbitmq"}
+_NAMED_VALUE = re.compile(r"([\w-]+)[=:] ?((?:Bearer |Basic )?[^&\s]+)")
+
+HIDDEN = "[secret]"
 
 
 def secrets_in(variables: Mapping[str, str]) -> set[str]:
@@ -22,7 +27,16 @@ def secrets_in(variables: Mapping[str, str]) -> set[str]:
         if _SECRET_NAME.search(name):
             found.add(value.removeprefix("Bearer ").removeprefix("Basic "))
         found.update(_URL_PASSWORD.findall(value))
+        if "://" in value:
+            found |= secrets_in(dict(parse_qsl(value.partition("?")[2])))
     return found
+
+
+def secrets_in_command(words: Sequence[str]) -> set[str]:
+    """Those in `--api-key VALUE`, `--token=VALUE`, `Authorization: VALUE` and URLs."""
+    pairs = [(flag, value) for flag, value in pairwise(words) if flag.startswith("-")]
+    pairs += (pair for word in words for pair in [("", word), *_NAMED_VALUE.findall(word)])
+    return {secret for name, value in pairs for secret in secrets_in({name: value})}
 
 
 class Secrets:
@@ -30,7 +44,7 @@ class Secrets:
         spellings = {
             spelling
             for value in values
-            if len(value) >= _SHORTEST
+            if len(value) >= _SHORTEST and value not in _WELL_KNOWN
             for spelling in (value, json.dumps(value)[1:-1], quote(value, safe=""))
         }
         # Longest first, so that a secret that contains another is hidden whole.
@@ -38,5 +52,8 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         for spelling in self._spellings:
-            text = text.replace(spelling, "[secret]")
+            text = text.replace(spelling, HIDDEN)
         return text
+
+    def occur_in(self, text: str) -> bool:
+        return any(spelling in text for spelling in self._spellings)

@@ -31,7 +31,7 @@ class Toolbox:
         """The tools by name, once every source has had its first try."""
         for source in self._sources:
             await source.tried.wait()
-        return self._current()
+        return self.current()
 
     async def available(self) -> dict[str, Tool]:
         """The tools by name, without waiting long for a slow source."""
@@ -41,14 +41,14 @@ class Toolbox:
             async with asyncio.timeout_at(self._patient_until):
                 return await self.all()
         except TimeoutError:
-            return self._current()
+            return self.current()
 
     async def find(self, name: str) -> Tool:
         """A tool that a recorded call names. After a restart its source may still be connecting."""
-        tools = self._current()
+        tools = self.current()
         return tools.get(name) or look_up(await self.all(), name)
 
-    def _current(self) -> dict[str, Tool]:
+    def current(self) -> dict[str, Tool]:
         return {tool.name: tool for source in self._sources for tool in source.tools} | self._fixed
 
 

@@ -23,6 +23,8 @@ class Message(NamedTuple):
     raw: dict[str, Any] | None = None
     """The provider's reasoning state. It is only replayed within the epoch that produced it."""
     usage: dict[str, int] | None = None
+    call_id: str | None = None
+    """The call whose result it holds, which may be another run's."""
 
 
 @dataclass(frozen=True, slots=True)

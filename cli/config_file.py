@@ -20,8 +20,9 @@ _VARIABLE = re.compile(r"\$(\$?)\{(?:env:)?([^}]*?)(?::-([^}]*))?\}")
 
 def url_of(*schemes: str) -> AfterValidator:
     def check(value: str) -> str:
-        parts = urlsplit(value)
-        if parts.scheme not in schemes or not parts.hostname or parts.port == 0:
+        parts = urlsplit(value := value.strip())
+        usable = value.isprintable() and parts.hostname and " " not in parts.netloc
+        if parts.scheme not in schemes or not usable or parts.port == 0:
             raise ValueError(f"write a whole address, starting with {schemes[0]}://")
         return value
 

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import io
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,6 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:
+        # As in `deskhand audit | head`. Python would fail again while flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     return status
 
 
@@ -58,4 +63,43 @@ def _parser() -> argparse.ArgumentParser:
     call.add_argument("json", metavar="JSON", nargs="?", default="{}", help="its arguments")
     for command in (demo, ask, call):
         command.add_argument("--yes", action="store_true", help="approve writes without asking")
+
+    audit = add("audit", "List every call and refusal: who asked, who decided, what came of it")
+    audit.add_argument("--tool", metavar="PATTERN", help="such as send_email or 'github__*'")
+    audit.add_argument("--outcome", help="such as done, denied, refused or unknown")
+    audit.add_argument("--writes", action="store_true", help="leave out the reads")
+    runs = add("runs", "List requests, or show one step by step")
+    runs.add_argument("run", metavar="ID", type=_number, nargs="?")
+    runs.add_argument(
+        "--state", choices=["ready", "running", "suspended", "done", "failed", "refused"]
+    )
+    runs.add_argument(
+        "--last", metavar="N", type=_number, default=50, help="default: 50; 0 for all"
+    )
+    for listing in (audit, runs):
+        _add_filters(listing)
+
+    forget = add("forget", "Erase what was said, keeping who did what and when")
+    what = forget.add_mutually_exclusive_group(required=True)
+    what.add_argument("--thread", metavar="ID", help="as `deskhand runs` shows it")
+    what.add_argument("--person", metavar="ID", help="such as slack:U01ABC")
+    what.add_argument("--older-than", metavar="AGE", help="such as 90d")
+    add("backup", "Copy the store, also while the bot runs").add_argument(
+        "file", metavar="FILE", type=Path
+    )
     return parser
+
+
+def _add_filters(listing: argparse.ArgumentParser) -> None:
+    listing.add_argument("--person", metavar="ID", help="who asked or clicked, as slack:U01ABC")
+    listing.add_argument("--channel", metavar="ID", help="such as slack:C01ABC")
+    listing.add_argument("--thread", metavar="ID", help="as `deskhand runs` shows it")
+    listing.add_argument("--since", metavar="TIME", help="such as 7d or 2027-01-31")
+    listing.add_argument("--until", metavar="TIME")
+    listing.add_argument("--json", action="store_true", help="one JSON object a line")
+
+
+def _number(text: str) -> int:
+    if not text.isdecimal() or len(text) > 18:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)

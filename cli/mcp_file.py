@@ -5,15 +5,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import ConfigDict, model_validator
 
 from deskhand.bot.errors import ConfigError
-from deskhand.bot.secrets import secrets_in
+from deskhand.bot.options import Audience
+from deskhand.bot.secrets import secrets_in, secrets_in_command
 from deskhand.cli import config_file
 from deskhand.cli.config_file import HttpUrl
 
 
-class ServerEntry(BaseModel):
+class ServerEntry(Audience):
     # Other clients add keys of their own, so only a near miss of one of ours is an error.
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True, hide_input_in_errors=True)
 
@@ -37,7 +38,8 @@ class ServerEntry(BaseModel):
 
     @property
     def secrets(self) -> set[str]:
-        return secrets_in({**self.env, **self.headers, "url": self.url or ""})
+        named = {**self.env, **self.headers, "url": self.url or ""}
+        return secrets_in(named) | secrets_in_command(self.args)
 
 
 def load(path: Path) -> dict[str, ServerEntry]:

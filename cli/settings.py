@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from dotenv import load_dotenv
-from pydantic import AfterValidator, Field, PositiveInt, StringConstraints
+from pydantic import AfterValidator, Field, PositiveInt, StringConstraints, model_validator
+from sqlalchemy import URL
 
 from deskhand.bot.errors import ConfigError
-from deskhand.bot.options import Options, Section
+from deskhand.bot.journal.store import Store
+from deskhand.bot.options import Audience, Options, Section
 from deskhand.bot.secrets import secrets_in
-from deskhand.cli import config_file
+from deskhand.cli import config_file, mcp_file
 from deskhand.cli.config_file import HttpUrl, url_of
 
 _SQLITE = "sqlite:///"
@@ -55,12 +57,21 @@ class DiscordSettings(Section):
     gateway_url: Annotated[str, url_of("wss", "ws")] = "wss://gateway.discord.gg"
 
 
-class McpSettings(Section):
+class McpSettings(Audience):
     config: Path
 
 
-class ToolSettings(Section):
-    python: list[Path] = []
+class PythonFile(Audience):
+    path: Path
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_bare_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+
+class ToolSettings(Audience):
+    python: list[PythonFile] = []
 
 
 class Settings(Options):
@@ -90,13 +101,24 @@ class Config:
         if (env := self.resolve(Path(".env"))).is_file():
             config_file.read(env, _export, if_missing="create it")
         self.settings = config_file.validated(Settings, data, path)
+        mcp = self.settings.mcp
+        self.mcp_servers = mcp_file.load(self.resolve(mcp.config)) if mcp else {}
 
     def resolve(self, path: Path) -> Path:
-        return self.path.absolute().parent / path.expanduser()
+        return self.path.absolute().parent / os.path.expanduser(path)  # noqa: PTH111 - this one never raises
 
     @property
     def database_file(self) -> Path:
         return self.resolve(Path(self.settings.database.removeprefix(_SQLITE)))
+
+    @property
+    def database_url(self) -> URL:
+        return URL.create("sqlite", database=str(self.database_file))
+
+    def existing_store(self) -> Store:
+        if not self.database_file.exists():
+            raise ConfigError(f"{self.database_file} does not exist: nothing has been asked yet.")
+        return Store(self.database_url)
 
     @property
     def default_model(self) -> ModelSettings:
@@ -110,7 +132,7 @@ class Config:
     @property
     def secrets(self) -> set[str]:
         slack, discord = self.settings.slack, self.settings.discord
-        found = secrets_in(os.environ)
+        found = secrets_in(os.environ).union(*(s.secrets for s in self.mcp_servers.values()))
         for model in self.settings.models.values():
             found |= secrets_in({"key": model.api_key or "", "url": model.base_url})
         found |= {slack.bot_token, slack.app_token} if slack else set()

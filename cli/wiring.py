@@ -3,14 +3,16 @@
 import hashlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL
 
-from deskhand.bot import Agent, Tool
+from deskhand.bot import Agent, Tool, review
 from deskhand.bot.errors import ConfigError
 from deskhand.bot.model import Model
+from deskhand.bot.options import Audience
+from deskhand.bot.toolbox import Toolbox
 from deskhand.cli import logs, mcp_file, python_tools
 from deskhand.cli.settings import Config, ModelSettings
 from deskhand.tools import ALWAYS_ON
@@ -31,25 +33,53 @@ class Wiring:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        mcp = config.settings.mcp
-        mcp_path = config.resolve(mcp.config) if mcp else None
-        entries = mcp_file.load(mcp_path) if mcp_path else {}
-        self.secrets = config.secrets.union(*(entry.secrets for entry in entries.values()))
+        self.secrets = config.secrets
         logs.hide(self.secrets)
-        self.tools: list[Tool] = [*ALWAYS_ON]
-        for path in dict.fromkeys(map(config.resolve, config.settings.tools.python)):
-            self.tools += python_tools.load(path)
-        self.servers = [self._server(name, entry) for name, entry in entries.items()]
+        self.tools: list[Tool] = [*ALWAYS_ON, *self._python_tools()]
+        self.servers = [self._server(name, entry) for name, entry in config.mcp_servers.items()]
+        self.check_rules()
+
+    def check_rules(self) -> None:
+        """Worth doing again once the MCP servers have listed their tools."""
+        listed = [*self.tools, *(tool for server in self.servers for tool in server.tools)]
+        unheard = [server.prefix for server in self.servers if not server.tools]
+        review.check_patterns(self.config.settings, [tool.name for tool in listed], unheard)
+
+    @property
+    def named_people(self) -> set[str]:
+        settings = self.config.settings
+        sources: list[Audience | None] = [settings.tools, *settings.tools.python, settings.mcp]
+        sources += self.config.mcp_servers.values()
+        return settings.named_people.union(*(source.users or () for source in sources if source))
+
+    def _python_tools(self) -> list[Tool]:
+        everywhere = self.config.settings.tools
+        tools: dict[Tool, Tool] = {}
+        for file in everywhere.python:
+            for tool in python_tools.load(self.config.resolve(file.path)):
+                # A tool that two files import is bound by the limits of both.
+                limited = tools.get(tool, tool)
+                tools[tool] = replace(limited, only_for=(*limited.only_for, everywhere, file))
+        return [tool for original, tool in tools.items() if original not in ALWAYS_ON]
 
     def _server(self, name: str, entry: mcp_file.ServerEntry) -> "McpServer":
         from deskhand.integrations.mcp.server import McpServer
         from deskhand.integrations.mcp.transport import Http, Stdio
 
+        assert self.config.settings.mcp
+        only_for = (self.config.settings.mcp, entry)
         if entry.url:
-            return McpServer(name, Http(entry.url, entry.headers))
+            return McpServer(name, Http(entry.url, entry.headers), only_for)
         assert entry.command
         folder = self.config.resolve(entry.cwd)
-        return McpServer(name, Stdio(entry.command, entry.args, entry.env, folder))
+        return McpServer(name, Stdio(entry.command, entry.args, entry.env, folder), only_for)
+
+    async def all_tools(self) -> dict[str, Tool]:
+        """Waits for every MCP server's first try."""
+        tools = await Toolbox(self.tools, self.servers).all()
+        if self.servers:
+            self.check_rules()
+        return tools
 
     @asynccontextmanager
     async def mcp_servers(self) -> AsyncIterator[None]:
@@ -64,7 +94,7 @@ class Wiring:
             model,
             self.tools,
             sources=self.servers,
-            database=URL.create("sqlite", database=str(self.config.database_file)),
+            database=self.config.database_url,
             options=self.config.settings,
             secrets=self.secrets,
         )

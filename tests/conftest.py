@@ -1,4 +1,5 @@
 import os
+import socket
 from contextlib import AsyncExitStack
 from unittest import mock
 
@@ -7,12 +8,15 @@ import pytest
 from hypothesis import settings
 from sqlalchemy import NullPool, create_engine
 
+from chats import DiscordChat, SlackChat
 from deskhand.bot import Agent
 from deskhand.integrations.models.chat_completions import ChatCompletions
-from harness import DiscordChat, Installation, SlackChat
+from harness import Installation
 from standins.discord import DiscordStandIn
 from standins.model import ModelStandIn
 from standins.slack import SlackStandIn
+
+UNKNOWN_MEMBER = 10007
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,6 +28,15 @@ def _process_state(monkeypatch):
     route, gateway = discord_sdk.http.Route, discord_sdk.gateway.DiscordWebSocket
     monkeypatch.setattr(route, "BASE", route.BASE)
     monkeypatch.setattr(gateway, "DEFAULT_GATEWAY", gateway.DEFAULT_GATEWAY)
+    # So that no name is ever looked up outside this machine.
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *args, **kwargs):
+        if host not in ("127.0.0.1", "::1", "localhost"):
+            raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
     with mock.patch.dict(os.environ):
         yield
 
@@ -59,7 +72,9 @@ async def slack():
 async def discord():
     async with DiscordStandIn() as service:
         yield DiscordChat(service)
-    assert (service.refusals, service.pings, service.unfurls) == ([], [], [])
+    # Asking whether someone is still a member is not a mistake.
+    refusals = [refusal for refusal in service.refusals if refusal.code != UNKNOWN_MEMBER]
+    assert (refusals, service.pings, service.unfurls) == ([], [], [])
     if specs := os.environ.get("DESKHAND_SPECS"):
         assert service.check_against_spec(f"{specs}/discord/openapi.json") == []
 

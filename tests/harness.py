@@ -1,9 +1,8 @@
-"""Running Deskhand against the stand-ins, and talking to it the same way on both platforms."""
+"""Running Deskhand against the stand-ins."""
 
 import asyncio
 import json
 import os
-import re
 import shutil
 import sqlite3
 import sys
@@ -58,9 +57,12 @@ class Installation:
 
     async def spawn(self):
         """Serve as a real process, which can be killed."""
-        with (self.folder / "serve.log").open("a") as log:
-            self.process = await self._launch(["serve"], stdout=log, stderr=log)
+        await self.launch()
         await self._connected(asyncio.ensure_future(self.process.wait()))
+
+    async def launch(self):
+        with (self.folder / "serve.log").open("a") as log:
+            self.process = await self._execute(["serve"], stdout=log, stderr=log)
 
     async def kill(self):
         self.process.kill()
@@ -79,7 +81,7 @@ class Installation:
 
     async def run(self, *arguments, env=None, stdin=""):
         pipe = asyncio.subprocess.PIPE
-        process = await self._launch(arguments, env, stdin=pipe, stdout=pipe, stderr=pipe)
+        process = await self._execute(arguments, env, stdin=pipe, stdout=pipe, stderr=pipe)
         stdout, stderr = await process.communicate(stdin.encode())
         return Finished(process.returncode, stdout.decode(), stderr.decode())
 
@@ -105,7 +107,7 @@ class Installation:
         )
         await until(lambda: not self.sql(busy), seconds)
 
-    async def _launch(self, arguments, env=None, **streams):
+    async def _execute(self, arguments, env=None, **streams):
         return await asyncio.create_subprocess_exec(
             DESKHAND, *arguments, cwd=self.folder, env=ENVIRONMENT | (env or {}), **streams
         )
@@ -120,134 +122,3 @@ class Installation:
 
     async def _disconnected(self):
         await until(lambda: not any(chat.service.sockets for chat in self.chats))
-
-
-class Chat:
-    """People are named by role: asker, admin and other."""
-
-    def texts(self, thread):
-        return [self.text(message) for message in self.replies(thread)]
-
-    async def reply(self, thread, containing, seconds=20):
-        def found():
-            return next((m for m in self.replies(thread) if containing in self.text(m)), None)
-
-        try:
-            return await until(found, seconds)
-        except AssertionError:
-            raise AssertionError(f"No {containing!r} in {self.texts(thread)}") from None
-
-    async def whisper(self, who, containing):
-        await until(lambda: any(containing in text for text in self.whispers(who)))
-
-    async def cards(self, thread, count=1):
-        def live():
-            cards = [message for message in self.replies(thread) if "Approve" in message.buttons]
-            return len(cards) >= count and cards
-
-        return await until(live)
-
-    async def card(self, thread):
-        return (await self.cards(thread))[0]
-
-
-class SlackChat(Chat):
-    name = "slack"
-
-    def __init__(self, service, pacing=False):
-        self.service = service
-        self.people = {"asker": "UASKER", "admin": "UADMIN", "other": "UOTHER"}
-        self.channel = "CGENERAL"
-        self.settings = (
-            f'[slack]\nbot_token = "{service.bot_token}"\napp_token = "{service.app_token}"\n'
-            f'api_url = "{service.api_url}"\npacing = {json.dumps(pacing)}\n'
-        )
-
-    def id_of(self, who):
-        return f"slack:{self.people[who]}"
-
-    def add_person(self, who):
-        self.people[who] = f"U{who.upper()}"
-        self.service.add_user(self.people[who], who)
-
-    async def ask(self, text, who="asker", thread=None, channel=None):
-        channel = channel or self.channel
-        ts = await self.service.mention(text, self.people[who], channel, thread_ts=thread)
-        return thread or ts
-
-    def replies(self, thread):
-        return self.service.replies(thread)
-
-    def text(self, message):
-        return message.text
-
-    async def click(self, message, label, who="asker", stale=None):
-        assert await self.service.click(message, label, self.people[who], blocks=stale)
-
-    def whispers(self, who):
-        return [e.text for e in self.service.ephemerals if e.user == self.people[who]]
-
-    def snapshot(self, message):
-        return list(message.blocks)
-
-    def fail(self, action, after_effect=False):
-        method = {"post": "chat.postMessage", "edit": "chat.update"}[action]
-        self.service.fail(method, "disconnect", after_effect=after_effect)
-
-    def hold_post(self):
-        return self.service.hold("chat.postMessage")
-
-
-class DiscordChat(Chat):
-    name = "discord"
-
-    def __init__(self, service):
-        self.service = service
-        self.people = {"asker": service.asker, "admin": service.admin, "other": service.other}
-        self.channel = service.channel_id
-        self._interactions = []
-        self.settings = (
-            f'[discord]\ntoken = "{service.token}"\nguilds = [{service.guild_id}]\n'
-            f'api_url = "{service.api_url}"\ngateway_url = "{service.gateway_url}"\n'
-        )
-
-    def id_of(self, who):
-        return f"discord:{self.people[who]}"
-
-    def add_person(self, who):
-        self.people[who] = self.service.add_user(who)
-
-    async def ask(self, text, who="asker", thread=None, channel=None):
-        if thread:
-            await self.service.mention(f"<@{self.service.bot_id}> {text}", self.people[who], thread)
-            return thread
-        interaction = await self.service.ask(text, self.people[who], channel)
-        return await until(lambda: interaction.thread_id)
-
-    def replies(self, thread):
-        return self.service.messages(thread)
-
-    def text(self, message):
-        """As Discord shows it, less the reference on the last line."""
-        parts = message.text.rpartition("\n-# ")[0].split("```")
-        parts[::2] = [re.sub(r"\\(\W|_)", r"\1", part) for part in parts[::2]]
-        return "```".join(parts)
-
-    async def click(self, message, label, who="asker", stale=None):
-        interaction = await self.service.click(message, label, self.people[who], components=stale)
-        assert interaction.acknowledged
-        self._interactions.append((who, interaction))
-
-    def whispers(self, who):
-        return [text for by, done in self._interactions if by == who for text in done.private]
-
-    def snapshot(self, message):
-        return list(message.components)
-
-    def fail(self, action, after_effect=False):
-        self.service.fail(
-            {"post": "send", "edit": "edit"}[action], "disconnect", after_effect=after_effect
-        )
-
-    def hold_post(self):
-        return self.service.hold("send")

@@ -40,12 +40,13 @@ async def test_a_denied_write_never_runs_and_the_model_is_told(bot, chat, model)
     model.script(NOTE, "I did not send it.")
     await bot.start()
     thread = await chat.ask("tell the team")
-    await chat.click(card := await chat.card(thread), "Deny")
+    await chat.deny(card := await chat.card(thread), "not before Monday")
     await chat.reply(thread, "I did not send it.")
 
     assert bot.writes == []
-    assert "denied" in last_result(model)
+    assert last_result(model).endswith("denied it. Reason: not before Monday")
     assert "Denied by" in chat.text(card)
+    assert "not before Monday" in chat.text(card)
 
 
 async def test_a_bystander_is_refused_privately_and_an_admin_is_not(bot, chat, model):
@@ -54,9 +55,9 @@ async def test_a_bystander_is_refused_privately_and_an_admin_is_not(bot, chat, m
     thread = await chat.ask("tell the team")
     card = await chat.card(thread)
     before = chat.texts(thread)
-    for label in ("Approve", "Deny"):
+    for label in ("Approve", "Edit", "Deny"):
         await chat.click(card, label, who="other")
-    await until(lambda: len(chat.whispers("other")) == 2)
+    await until(lambda: len(chat.whispers("other")) == 3)
     await bot.idle()
     assert all("can decide" in text for text in chat.whispers("other"))
     assert (chat.texts(thread), bot.writes) == (before, [])
@@ -92,7 +93,7 @@ async def test_two_writes_are_settled_independently(bot, chat, model):
     await chat.click(second, "Approve")
     await until(lambda: bot.writes)
     assert len(model.requests) == 1
-    await chat.click(first, "Deny")
+    await chat.deny(first)
     await chat.reply(thread, "One sent.")
 
     assert [write["text"] for write in bot.writes] == ["b"]
@@ -144,7 +145,7 @@ async def test_an_approval_expires_after_seven_days(bot, chat, model):
     stale = chat.snapshot(card)
     await bot.stop()
     assert bot.sql("SELECT round((expires_at - created_at) / 86400, 3) FROM calls") == [(7,)]
-    bot.sql("UPDATE calls SET expires_at = expires_at - 7 * 86400")
+    bot.sql("UPDATE calls SET expires_at = expires_at - 7 * 86400, due_at = due_at - 7 * 86400")
     await bot.start()
     await chat.reply(thread, "Nobody approved it.")
     await chat.click(card, "Approve", stale=stale)
@@ -192,17 +193,82 @@ async def test_arguments_too_long_for_a_card_are_attached_whole(bot, chat, model
     assert sum(bool(message.files) for message in chat.replies(thread)) == 1
 
 
-async def test_a_write_that_times_out_is_unknown_and_needs_a_new_approval(bot, chat, model):
-    write = Say(calls=[Use("slow_write", {"text": "x", "wait_for": "never"})])
-    model.script(write, write)
+async def test_the_same_write_gets_no_second_card_while_the_first_waits(bot, chat, model):
+    model.script(NOTE, NOTE, "Please use the card.")
+    await bot.start()
+    thread = await chat.ask("tell the team")
+    await chat.card(thread)
+    await chat.ask("yes please", thread=thread)
+    await chat.reply(thread, "Please use the card.")
+
+    assert len(await chat.cards(thread)) == 1
+
+
+async def test_approve_all_votes_on_each_card_shown_and_unedited(bot, chat, model):
+    model.script(Say(calls=[Use("send_note", {"text": text}) for text in "abcd"]), "Over.")
+    await bot.start()
+    thread = await chat.ask("send them")
+    offer = await chat.reply(thread, "Approve the 4 cards")
+    _, second, third, _ = await chat.cards(thread, 4)
+    await chat.click(offer, "Approve all", who="other")
+    await chat.whisper("other", "That counted for 0 of 4")
+    await chat.deny(second)
+    await chat.edit(third, text="edited")
+    await until(lambda: not third.buttons and not second.buttons)
+    await chat.click(offer, "Approve all")
+    await until(lambda: len(bot.writes) == 2)
+    await bot.idle()
+    assert [write["text"] for write in bot.writes] == ["a", "d"]
+    assert offer not in chat.replies(thread)
+
+    await chat.click(await chat.card(thread), "Approve")
+    await chat.reply(thread, "Over.")
+    assert bot.sql("SELECT count(DISTINCT call_id) FROM votes WHERE verdict = 'approve'") == [(3,)]
+
+
+async def in_doubt(bot, chat, model, *more):
+    write = Use("slow_write", {"text": "x", "wait_for": "go"})
+    model.script(Say(calls=[write, *more]), "Over.")
     bot.configure(tables="[limits]\ntool_seconds = 0.1")
     await bot.start()
     thread = await chat.ask("write it")
-    await chat.click(card := await chat.card(thread), "Approve")
-    await until(lambda: len(model.requests) == 2)
+    if more:
+        await chat.click(await chat.reply(thread, "cards above"), "Approve all")
+    else:
+        await chat.click(await chat.card(thread), "Approve")
+    card = await chat.reply(thread, "Outcome unknown: slow_write")
     await bot.idle()
+    assert (card.buttons, bot.writes) == (["Go on", "Run again"], [{"text": "x"}])
+    assert len(model.requests) == 1
+    return thread, card
 
-    assert "Outcome unknown" in last_result(model)
-    assert "Outcome unknown" in chat.text(card)
-    assert await chat.card(thread) is not card
-    assert bot.writes == [{"text": "x"}]
+
+async def test_after_a_timeout_a_person_can_go_on(bot, chat, model):
+    thread, card = await in_doubt(bot, chat, model)
+    await chat.click(card, "Go on", who="other")
+    await chat.whisper("other", "can decide")
+    await chat.click(card, "Go on")
+    answer = await chat.reply(thread, "Over.")
+
+    assert "Outcome unknown: it may or may not have happened" in last_result(model)
+    assert "is unknown" in chat.text(answer)
+    assert (card.buttons, len(bot.writes)) == ([], 1)
+
+
+async def test_after_a_timeout_a_person_can_have_it_run_again(bot, chat, model):
+    thread, card = await in_doubt(bot, chat, model)
+    (bot.folder / "go").touch()
+    stale = chat.snapshot(card)
+    await asyncio.gather(*(chat.click(card, "Run again", stale=stale) for _ in range(2)))
+    await chat.reply(thread, "Over.")
+
+    assert last_result(model).endswith("people chose to run it again.\nwritten")
+    assert len(bot.writes) == 2
+
+
+async def test_a_write_in_doubt_holds_back_the_next(bot, chat, model):
+    thread, card = await in_doubt(bot, chat, model, Use("send_note", {"text": "next"}))
+    await chat.click(card, "Go on")
+    await chat.reply(thread, "Over.")
+
+    assert [write["text"] for write in bot.writes] == ["x", "next"]

@@ -74,7 +74,9 @@ async def test_call_needs_no_model_and_prints_json(install):
 
     assert json.loads(read.stdout) == {"X": "你好"}
     assert (denied.status, denied.stdout, sent.stdout) == (1, "", '"sent"\n')
-    assert invalid.stderr == "deskhand: Invalid arguments: text: 5 is not of type 'string'\n"
+    assert (
+        invalid.stderr == "deskhand: Not run. Invalid arguments: text: 5 is not of type 'string'\n"
+    )
     assert [write["text"] for write in install.writes] == ["b"]
 
 
@@ -113,3 +115,19 @@ async def test_serve_names_a_model_key_that_is_refused(bot, model):
     assert ended.stderr.startswith("deskhand: models.default.api_key: ")
     assert (ended.status, ended.stderr.count("\n")) == (1, 1)
     model.refusals.clear()
+
+
+async def test_yes_does_not_repeat_a_write_whose_outcome_is_unknown(install, model):
+    write = Say(calls=[Use("slow_write", {"text": "x", "wait_for": "never"})])
+    model.script(write, write, "Please check.")
+    install.configure(tables="[limits]\ntool_seconds = 0.1")
+    ended = await install.run("ask", "write it", "--yes")
+    assert ("is unknown" in ended.stdout, len(install.writes)) == (True, 1)
+
+
+async def test_yes_never_satisfies_a_rule_that_names_approvers(install):
+    rule = '[[approvals]]\ntools = ["send_*"]\nchannels = ["slack:C1"]\napprovers = ["slack:U1"]'
+    install.configure(tables=rule)
+    ended = await install.run("call", "send_note", '{"text": "hi"}', "--yes")
+    assert (ended.status, "cannot be approved from here" in ended.stderr) == (1, True)
+    assert install.writes == []

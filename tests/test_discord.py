@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import DiscordChat, Installation, SlackChat
+from chats import DiscordChat, SlackChat
+from harness import Installation
 from standins.discord import DiscordStandIn
 from standins.model import Say, Use
 from standins.server import until
@@ -82,7 +83,7 @@ async def test_a_card_in_an_archived_thread_is_still_settled(bot, chat, model):
     card = await chat.card(thread)
     await bot.stop()
     chat.service.archive(thread)
-    bot.sql("UPDATE calls SET expires_at = 1")
+    bot.sql("UPDATE calls SET expires_at = 1, due_at = 1")
     await bot.start()
     await chat.reply(thread, "Hello.")
 
@@ -110,3 +111,31 @@ async def test_a_bad_token_or_guild_is_one_line_with_its_fix(bot, chat, setting,
     assert ended.stderr.startswith(f"deskhand: discord.{named}: ")
     assert ended.stderr.count("\n") == 1
     chat.service.refusals.clear()
+
+
+async def test_a_gateway_that_cannot_be_reached_is_one_line(bot, chat):
+    text = bot.config.read_text().replace(chat.service.gateway_url, "ws://127.0.0.1:1")
+    bot.config.write_text(text)
+    ended = await bot.run("serve")
+    assert ended.stderr == "deskhand: Cannot reach Discord's gateway; check discord.gateway_url.\n"
+
+
+async def test_an_answer_that_discord_blocks_is_owned_up_to(bot, chat):
+    await bot.start()
+    chat.service.fail("send", 400, code=200000)
+    await chat.reply(await chat.ask("hi"), "I could not post my answer")
+
+
+async def test_a_role_whose_members_cannot_be_listed_is_mentioned(bot, chat, model):
+    chat.service.privileged_intents = False
+    chat.add_group("leads", "lead")
+    model.script(Say(calls=[Use("send_note", {"text": "hi"})]))
+    bot.configure(
+        tables=f'[[approvals]]\ntools = ["send_note"]\napprovers = ["{chat.id_of("leads")}"]'
+    )
+    await bot.start()
+    thread = await chat.ask("send it")
+    await chat.reply(thread, "waiting for a decision")
+    assert chat.take_pings() == {"leads"}
+    await chat.click(await chat.card(thread), "Approve", who="lead")
+    await chat.reply(thread, "Hello.")

@@ -53,8 +53,8 @@ async def test_a_failed_transaction_takes_no_other_with_it(store):
 
 async def test_a_worker_that_lost_its_run_commits_nothing(store):
     await store.run(runs.add, request("a"), None)
-    stale = await store.run(runs.begin_next, str(ADDRESS))
-    await store.run(runs.begin_next, str(ADDRESS))
+    stale = await store.run(runs.begin_next, str(ADDRESS), "a worker")
+    await store.run(runs.begin_next, str(ADDRESS), "a worker")
     with pytest.raises(runs.RunLostError):
         await store.run(runs.finish, stale, "done")
 

@@ -12,7 +12,7 @@ from deskhand.bot.text import exact_json
 from deskhand.integrations.discord.platform import DiscordPlatform
 from deskhand.integrations.slack.platform import SlackPlatform
 
-PLATFORMS = [DiscordPlatform(None), SlackPlatform("token", "http://127.0.0.1/")]
+PLATFORMS = [DiscordPlatform(None, []), SlackPlatform("token", "http://127.0.0.1/")]
 runs = st.tuples(
     st.sampled_from(
         ["word ", "x", "\n", "\n\n", "&", "*_", "😀", "字", "@here", "\n```py\n", "- "]

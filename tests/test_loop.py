@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+import os
+import subprocess
 import sys
 import threading
 from typing import Literal
 
+import aiohttp
+import httpx2
 import pytest
 
 from deskhand.bot import ToolError, tool
@@ -128,15 +132,21 @@ async def test_a_read_that_times_out_is_an_error_and_the_answer_says_so(agent_wi
 @pytest.mark.parametrize(
     ("cause", "state"),
     [
-        (TimeoutError, "unknown"),
-        (ConnectionResetError, "unknown"),
-        (ConnectionRefusedError, "failed"),
+        (TimeoutError(), "unknown"),
+        (ConnectionResetError(), "unknown"),
+        (aiohttp.ServerDisconnectedError(), "unknown"),
+        (httpx2.RemoteProtocolError("closed"), "unknown"),
+        (httpx2.ReadTimeout("slow"), "unknown"),
+        (subprocess.TimeoutExpired("deploy", 1), "unknown"),
+        (ConnectionRefusedError(), "failed"),
+        (httpx2.ConnectTimeout("unreachable"), "failed"),
+        (ValueError(), "failed"),
     ],
 )
 async def test_a_write_that_loses_its_connection_is_unknown(agent_with, model, cause, state):
     @tool
     async def post() -> None:
-        raise RuntimeError("request failed") from cause()
+        raise RuntimeError("request failed") from cause
 
     model.script(Say(calls=[Use("post", {})]), "Hm.")
     answer = await (await agent_with(post)).chat("go", approve=lambda call: True)
@@ -306,3 +316,25 @@ async def test_an_interrupted_chat_leaves_no_write_for_the_next_one_to_approve(a
     chat.cancel()
     answer = await agent.chat("hello", thread="t", approve=lambda call: True)
     assert (answer.text, ran) == ("Hello.", [])
+
+
+async def test_an_idempotent_write_is_tried_once_more(agent_with, model):
+    outcomes = iter([TimeoutError(), None])
+
+    @tool(idempotent=True)
+    async def put() -> str:
+        if error := next(outcomes):
+            raise error
+        return "stored"
+
+    model.script(Say(calls=[Use("put", {})]), "Done.")
+    await (await agent_with(put)).chat("go", approve=lambda call: True)
+    assert results(model) == ["stored"]
+
+
+async def test_what_the_environment_holds_for_openai_goes_to_no_other_server(agent_with, model):
+    os.environ |= {"OPENAI_CUSTOM_HEADERS": "X-Key: theirs\nauthorization: theirs"}
+    os.environ |= {f"OPENAI_{name}": "theirs" for name in ("ORG_ID", "PROJECT_ID", "API_KEY")}
+    model.script("Hello.")
+    assert (await (await agent_with()).chat("hi")).text == "Hello."
+    assert "theirs" not in str(model.last_headers)

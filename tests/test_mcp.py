@@ -86,14 +86,17 @@ async def test_reads_run_at_once_and_everything_else_waits(transport, tmp_path):
     assert (tmp_path / "notes.txt").read_text() == "default line\nlast\n"
 
 
-async def test_a_server_that_dies_is_started_again_and_none_is_left_behind():
+async def test_a_server_that_dies_is_started_again_and_none_is_left_behind(tmp_path):
     async with connected(stdio()) as call:
         first = (await call("notes__process_id")).value
         os.kill(first, signal.SIGKILL)
         second = (await call("notes__process_id")).value
-        assert second != first
+        os.kill(second, signal.SIGKILL)
+        written = await call("notes__append", lambda c: True, path=str(tmp_path / "notes.txt"))
+        third = (await call("notes__process_id")).value
+        assert (len({first, second, third}), written.state) == (3, "done")
     with pytest.raises(ProcessLookupError):
-        os.kill(second, 0)
+        os.kill(third, 0)
 
 
 async def test_a_child_gets_only_the_variables_it_was_given():

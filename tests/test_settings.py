@@ -1,15 +1,18 @@
 """A mistake in the settings is one line that names it and the fix."""
 
+import json
 import os
 
 import pytest
 
 from deskhand.bot.errors import ConfigError
+from deskhand.bot.secrets import Secrets
 from deskhand.cli.settings import Config
 from deskhand.cli.wiring import Wiring
 
 MODEL = '[models.default]\nprovider = "openai-compatible"\nmodel = "m"\n'
 URL = 'base_url = "http://127.0.0.1:1/v1"\n'
+RULE = '[[approvals]]\ntools = ["calculate"]\n'
 MCP = '[mcp]\nconfig = "mcp.json"'
 TOOLS = '[tools]\npython = ["mine.py"]'
 
@@ -26,7 +29,7 @@ def load(folder, settings, encoding="utf-8", **files):
         ('timezon = "UTC"', {}, "timezon: unknown setting; did you mean timezone?"),
         ('timezone = "Berlin"', {}, "timezone: 'Berlin' is not a time zone; use one like"),
         ('steps = "all"', {}, "steps: this should be 'live', 'each' or 'off'"),
-        ('admins = ["U01"]', {}, "admins[0]: 'U01' is not an id; write it like"),
+        ('admins = ["U01"]', {}, "admins[0]: 'U01' is not such an id; write it like"),
         ('database = "deskhand.db"', {}, "database: only a SQLite file"),
         ("[limits]\nrounds = 0", {}, "limits.rounds: this should be greater than 0"),
         ("[limits", {}, "has a syntax error to correct"),
@@ -38,6 +41,16 @@ def load(folder, settings, encoding="utf-8", **files):
         (MODEL + URL + "admins = []", {}, "admins: this belongs at the top of the file"),
         ('[slack]\nbot_token = "hunter2"', {}, "slack.app_token: this setting is required"),
         ('[discord]\ntoken = "t"\nguilds = []', {}, "discord.guilds: List should have at least 1"),
+        ('[tools]\npython = ["~nobody-here/x.py"]', {}, "x.py is not a file"),
+        (RULE + 'approvers = ["slack:U1"]\nquorum = 2', {}, "quorum of 2 can never be met by 1"),
+        (RULE + 'approvers = ["slack:C1"]', {}, "approvals[0].approvers[0]: 'slack:C1' is not"),
+        (RULE + "expiry = 7", {}, "approvals[0].expiry: 7 is not a length of time"),
+        (RULE + "self_aproval = false", {}, "did you mean self_approval?"),
+        ('[[approvals]]\ntools = ["send_*"]', {}, "approvals[0].tools: 'send_*' matches no tool"),
+        ('[[approvals]]\ntools = ["calculat"]', {}, "did you mean calculate?"),
+        ('[[permissions]]\ntools = ["x"]\nusers = []', {}, "permissions[0].tools: 'x' matches no"),
+        ('[[permissions]]\ntools = ["*"]', {}, "this limits nothing"),
+        ('[web]\nallow_hosts = ["https://example.com"]', {}, "is not a host"),
         (MCP, {}, "mcp.json does not exist"),
         (MCP, {"mcp_json": "[]"}, "lists no servers"),
         (MCP, {"mcp_json": '{"mcpServers": {"a": {}, "a": {}}}'}, 'the key "a" appears twice'),
@@ -72,3 +85,17 @@ def test_paths_start_at_the_settings_file(tmp_path):
     wiring = load(tmp_path, TOOLS, mine_py=tools)
     assert [tool.name for tool in wiring.tools] == ["calculate", "f"]
     assert wiring.config.database_file == tmp_path / "deskhand.db"
+
+
+def test_secrets_are_found_wherever_settings_hold_them(tmp_path):
+    os.environ["DATABASE_URL"] = "postgresql://postgres:postgres@db/x"
+    os.environ["OTHER_URL"] = "postgresql://app:secret-one@db/x"
+    arguments = ["--api-key=secret-two", "--token", "secret-three", "--root", "/srv/projects"]
+    servers = {
+        "a": {"command": "x", "args": [*arguments, "Authorization: Bearer secret-four"]},
+        "b": {"url": "https://example.com/mcp?api_key=secret-five&region=eu-central"},
+    }
+    wiring = load(tmp_path, MCP, mcp_json=json.dumps({"mcpServers": servers}))
+    text = "secret-one secret-two secret-three secret-four secret-five"
+    ordinary = "restart postgres in eu-central from /srv/projects"
+    assert Secrets(wiring.secrets).redact(f"{text} {ordinary}") == "[secret] " * 5 + ordinary

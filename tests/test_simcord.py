@@ -9,7 +9,7 @@ from deskhand.integrations.discord.platform import DiscordClient, DiscordPlatfor
 from standins.server import until
 
 
-async def test_ask_approve_after_a_restart_and_follow_up(tmp_path):
+async def test_ask_edit_and_approve_after_a_restart_and_follow_up(tmp_path):
     sent = []
 
     @tool
@@ -20,13 +20,13 @@ async def test_ask_approve_after_a_restart_and_follow_up(tmp_path):
     def script(question):
         if question == "thanks":
             return "Welcome. " * 400
-        return f"The note was {(yield Use('send_note', text=question))}."
+        return f"The note was {(yield Use('send_note', text=question)).text.split()[-1]}."
 
     def agent():
         return Agent(ScriptedModel(script), [send_note], database=f"sqlite:///{tmp_path}/store.db")
 
-    async def listening(client, desk):
-        await DiscordListener(client, [guild.id], desk).register_commands()
+    async def listening(platform, desk):
+        await DiscordListener(platform, desk).register_commands()
 
     def posted(containing):
         return until(lambda: next((m for m in thread.history() if containing in m.content), None))
@@ -35,22 +35,32 @@ async def test_ask_approve_after_a_restart_and_follow_up(tmp_path):
         guild = env.create_guild()
         channel = guild.create_text_channel("general")
         asker, bystander = (guild.add_member(env.create_user(n)) for n in ("asker", "bystander"))
-        async with agent() as first, Desk(first, [DiscordPlatform(client)]) as desk:
-            await listening(client, desk)
+        async with (
+            agent() as first,
+            Desk(first, [platform := DiscordPlatform(client, [guild.id])]) as desk,
+        ):
+            await listening(platform, desk)
             assert (await asker.slash(channel, "ask", question="deploy done")).acknowledged
             (thread,) = await until(lambda: channel.threads)
             card = await posted("Approval needed")
 
         await env.restart_bot(client := DiscordClient())
-        async with agent() as second, Desk(second, [DiscordPlatform(client)]) as desk:
-            await listening(client, desk)
+        async with (
+            agent() as second,
+            Desk(second, [platform := DiscordPlatform(client, [guild.id])]) as desk,
+        ):
+            await listening(platform, desk)
             refused = await bystander.click(card, label="Approve")
             (notice,) = await until(lambda: refused.followups)
             assert (notice.ephemeral, sent) == (True, [])
 
+            form = await asker.click(card, label="Edit")
+            field = form.modal["components"][0]["component"]["custom_id"]
+            await asker.submit_modal(form, {field: "deploy undone"})
+            card = await posted("Edited by asker")
             assert (await asker.click(card, label="Approve")).acknowledged
             await posted("The note was sent.")
             await posted("Approved by asker")
             await asker.send(thread, f"{client.user.mention} thanks")
             await until(lambda: sum(m.content.count("Welcome.") for m in thread.history()) == 400)
-        assert sent == ["deploy done"]
+        assert sent == ["deploy undone"]

@@ -5,10 +5,11 @@ from contextlib import closing
 
 import pytest
 
+from chats import SlackChat
 from deskhand.bot.errors import ConfigError
 from deskhand.cli.commands.serve import serve
 from deskhand.cli.settings import Config
-from harness import Installation, SlackChat
+from harness import Installation
 from standins.model import Say, Use
 from standins.server import until
 from standins.slack import SlackStandIn
@@ -78,7 +79,8 @@ async def test_guests_outsiders_and_shared_channels_are_refused(bot, chat, model
     await chat.service.mention("hi", "UVISITOR", "CPLACE")
     await until(lambda: chat.service.ephemerals)
 
-    assert (bot.sql("SELECT id FROM runs"), chat.service.messages("CPLACE")) == ([], [])
+    assert bot.sql("SELECT state, text FROM runs") == [("refused", "")]
+    assert (model.requests, chat.service.messages("CPLACE")) == ([], [])
 
 
 async def test_another_bot_is_ignored(bot, chat):
@@ -157,3 +159,21 @@ async def test_a_missing_scope_is_named_at_start(bot, chat):
     chat.service.scopes.discard("users:read")
     with pytest.raises(ConfigError, match="lacks the scopes users:read"):
         await serve(Config(bot.config), stop=None)
+
+
+async def test_an_answer_that_slack_finds_too_long_is_cut_smaller(bot, chat, model):
+    model.script("word " * 500)
+    await bot.start()
+    chat.service.fail("chat.postMessage", "msg_too_long")
+    await chat.reply(thread := await chat.ask("hi"), "word")
+    await bot.idle()
+    assert " ".join(chat.texts(thread)).split() == ["word"] * 500
+
+
+async def test_deny_works_when_its_form_will_not_open(bot, chat, model):
+    model.script(Say(calls=[Use("send_note", {"text": "hi"})]))
+    await bot.start()
+    chat.service.fail("views.open", "expired_trigger_id")
+    await chat.click(card := await chat.card(thread := await chat.ask("send it")), "Deny")
+    await chat.reply(thread, "Hello.")
+    assert "Denied by" in chat.text(card)

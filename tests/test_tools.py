@@ -79,12 +79,34 @@ async def test_arguments_arrive_typed_and_every_default_is_pinned_before_approva
     assert made.value == repr(([Line(**lines[0])], date(2027, 3, 1), False, None))
 
 
+async def test_one_default_of_the_wrong_type_hides_no_other():
+    @tool
+    def wipe(table: str, note: str = None, cascade: bool = True) -> None: ...  # noqa: RUF013
+
+    assert (await call(wipe, table="t")).arguments == {"table": "t", "cascade": True}
+
+
+def test_a_secret_as_a_default_is_refused_at_start():
+    @tool
+    def post(token: str = "a-secret-value") -> None: ...
+
+    with pytest.raises(ConfigError, match="post has a secret in a default"):
+        Agent(None, [post], secrets=["a-secret-value"])
+
+
+async def test_a_hidden_secret_is_not_written_back_as_its_placeholder():
+    @tool
+    def save(text: str) -> None: ...
+
+    assert (await call(save, pytest.fail, text="TOKEN=[secret]")).state == "invalid"
+
+
 async def test_a_value_that_only_the_type_refuses_gets_no_card():
     @tool
     def book(day: date) -> None: ...
 
     made = await call(book, pytest.fail, day="2027-02-30")
-    assert (made.state, made.result.startswith("Invalid arguments: day")) == ("failed", True)
+    assert (made.state, "Invalid arguments: day" in made.result) == ("invalid", True)
 
 
 @pytest.mark.parametrize("verdict", ["Order 7 has shipped.", False, ToolError("No."), KeyError(7)])
@@ -99,7 +121,7 @@ async def test_a_check_refuses_before_the_card(verdict):
         pytest.fail("it ran")
 
     made = await call(cancel, pytest.fail, order=7)
-    assert (made.state, made.result.startswith("Not run: ")) == ("failed", True)
+    assert (made.state, made.result.startswith("Not run. ")) == ("invalid", True)
 
 
 async def test_a_check_runs_again_after_the_approval():
@@ -113,7 +135,7 @@ async def test_a_check_runs_again_after_the_approval():
         pytest.fail("it ran")
 
     made = await call(cancel, lambda pending: shipped.add(7) is None, order=7)
-    assert made.result == "Not run: Order 7 has shipped."
+    assert made.result == "Not run. Order 7 has shipped."
 
 
 @pytest.mark.parametrize(
@@ -164,6 +186,15 @@ async def test_a_script_gets_the_real_results_of_each_round():
         ("Decimal('1.10') * 3", "3.30"),
         ("date(2027, 1, 31) + timedelta(days=29)", "2027-03-01"),
         ("3 > 2", True),
+        ("1000000.10 - 1000000", 0.1),
+        ("floor(1.15 * 100)", 115),
+        ("floor(1 / 3 * 3)", 1),
+        ("1234567890123456.5", 1234567890123456.5),
+        ("(2 - 5) ** sqrt(4)", 9),
+        ("-2 ** 2", -4),
+        ("-7 % 3 + 10%4", 4),
+        ("sum([100,200,300])", 600),
+        ("len(str(2 ** 2000))", 603),
     ],
 )
 async def test_calculate(expression, value):
@@ -176,6 +207,8 @@ async def test_calculate(expression, value):
         ("1/0", "ZeroDivisionError"),
         ("1,200 * 3", "without commas"),
         ("2 * (1,200)", "without commas"),
+        ("sum([1,200, 3,400])", "without commas"),
+        ("200 + 10% - 5", "percent"),
         ("x = 5; x", "not one expression"),
         ("1e308 * 10", "not a number"),
         ("9**9**9", "Error"),

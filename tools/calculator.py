@@ -4,6 +4,7 @@ import ast
 import atexit
 import functools
 import math
+import re
 import sys
 import threading
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from pydantic import Field
 from pydantic_monty import Monty, MontyError
 
 from deskhand.bot import ToolError, tool
+from deskhand.tools.exact_arithmetic import folded
 
 _PRELUDE = """\
 import datetime, math, statistics
@@ -29,6 +31,7 @@ _starting = threading.Lock()
 
 @tool(
     read_only=True,
+    open_web=False,
     good_examples=["(1250 - 980) / 980 * 100", "(date(2027, 3, 1) - date(2026, 11, 15)).days"],
     bad_examples=["x = 5; x * 2 (only one expression)", "1,200 * 3 (no thousands separators)"],
 )
@@ -36,8 +39,12 @@ def calculate(expression: Annotated[str, Field(max_length=10_000)]) -> Any:
     """Evaluate one arithmetic expression in Python syntax. Use it for any sum you would otherwise
     do in your head. Has math, statistics, Decimal, date and timedelta.
     """
-    source = expression.translate(_SIGNS).strip()
-    _require_one_expression(source)
+    try:
+        source, is_exact = folded(_parsed(expression.translate(_SIGNS).strip()))
+    except (SyntaxError, ValueError) as error:
+        raise ToolError(f"That is not one expression: {error}") from None
+    except (RecursionError, MemoryError):
+        raise ToolError("That is nested too deeply. For many terms, use sum([...]).") from None
     with _starting:
         pool = _pool()
     try:
@@ -46,29 +53,32 @@ def calculate(expression: Annotated[str, Field(max_length=10_000)]) -> Any:
             value, text = session.feed_run(f"{_PRELUDE}_ = (\n{source}\n)\n(_, str(_))")
     except MontyError as error:
         raise ToolError(str(error)) from None
-    return _presentable(value, text)
+    return _presentable(value, text, is_exact)
 
 
-def _require_one_expression(source: str) -> None:
-    try:
-        tree = ast.parse(source, mode="eval")
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise ToolError(f"That is not one expression: {error}") from None
-    # 1,200 * 3 is valid Python, and means (1, 600).
+def _parsed(source: str) -> ast.Expression:
+    """Refuses what is valid Python and means something else to a person."""
+    if re.search(r"\d%(?!\s*[\w(])", source):
+        raise ToolError("% is the remainder here. Write 10 percent of x as x * 0.10.")
+    tree = ast.parse(source, mode="eval")
     operations = [node for node in ast.walk(tree) if isinstance(node, ast.BinOp)]
     numbers = [tree.body, *(side for node in operations for side in (node.left, node.right))]
-    if any(isinstance(node, ast.Tuple) for node in numbers):
+    # 1,200 * 3 is (1, 600), and [1,200, 3,400] has four items.
+    grouped = re.search(r"\d,\d{3}(?!\d)", source) and re.search(r",\s", source)
+    if grouped or any(isinstance(node, ast.Tuple) for node in numbers):
         raise ToolError("Write numbers without commas, as 1200.5, and lists in [brackets].")
+    return tree
 
 
-def _presentable(value: Any, text: str) -> Any:
+def _presentable(value: Any, text: str, is_exact: bool) -> Any:
     if len(text) > _MOST_DIGITS:
         raise ToolError(f"The result has more than {_MOST_DIGITS:,} characters.")
     if isinstance(value, float):
         if not math.isfinite(value):
             raise ToolError(f"The result is {value}, not a number.")
-        # Drop the noise of binary fractions, so that 0.1 + 0.2 gives 0.3.
-        return value if value.is_integer() else float(f"{value:.{sys.float_info.dig}g}")
+        # A function's result carries the noise of binary fractions in its last digits.
+        keep = is_exact or abs(value) >= 1e14
+        return value if keep else float(f"{value:.{sys.float_info.dig}g}")
     return value if isinstance(value, int) else text
 
 

@@ -8,7 +8,13 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from deskhand.bot.chat.layout import lay_out
 from deskhand.bot.chat.pacer import Pacer
-from deskhand.bot.chat.platform import Action, Platform, RateLimitedError, UndeliverableError
+from deskhand.bot.chat.platform import (
+    Action,
+    Platform,
+    RateLimitedError,
+    TooLongError,
+    UndeliverableError,
+)
 from deskhand.bot.chat.post import Post
 from deskhand.bot.journal import outbox
 from deskhand.bot.journal.outbox import Delivery, Sent
@@ -33,10 +39,16 @@ class Courier:
         Each new message is recorded before the next is posted. So after an interruption at most
         one is unaccounted for, and its reference is known.
         """
-        platform = self._platform
-        pieces = lay_out(reply.post, platform.size, platform.size_limit) if reply.post else []
         if reply.interrupted:
             await self._take_stock(address, reply)
+        try:
+            await self._match(address, reply, self._platform.size_limit)
+        except TooLongError:
+            await self._match(address, reply, self._platform.size_limit // 4)
+
+    async def _match(self, address: Address, reply: Delivery, limit: int) -> None:
+        platform = self._platform
+        pieces = lay_out(reply.post, platform.size, limit) if reply.post else []
         index = 0
         while index < min(len(pieces), len(reply.sent)):
             if await self._edit(address, reply, index, pieces[index]):

@@ -34,6 +34,8 @@ def lay_out(post: Post, size: Size, limit: int) -> list[Post]:
         Post(footer=piece)
         for piece in _plain_pieces(post.footer, lambda t: size(Post(footer=t)) <= limit, limit)
     )
+    if post.ping or post.ping_groups:
+        pieces.append(Post(ping=post.ping, ping_groups=post.ping_groups))
     # The buttons come last, so that all they approve has been posted before them.
     return [*pieces[:-1], replace(pieces[-1], buttons=post.buttons)] if pieces else []
 

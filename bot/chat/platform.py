@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from deskhand.bot.chat.post import Post
 from deskhand.bot.errors import DeskhandError
-from deskhand.bot.request import Address
+from deskhand.bot.request import Address, Person
 
 Action = Literal["post", "edit"]
 
@@ -29,14 +29,35 @@ class UndeliverableError(Exception):
     """Nothing happened, and trying again will not help."""
 
 
+class TooLongError(UndeliverableError):
+    """Smaller messages may do, though this one was within the stated limit."""
+
+
 class UncertainError(DeskhandError):
     """The call may or may not have taken effect. Any error not named here is taken likewise."""
+
+
+class Directory(Protocol):
+    """A platform's people. Ids are written `platform:id`, and answers may be a minute old."""
+
+    async def person(self, person_id: str) -> Person:
+        """Someone who is unknown, or has left, is an outsider."""
+
+    async def members(self, person_or_group: str) -> list[str] | None:
+        """The people that an id stands for. None for a group whose members cannot be listed."""
+
+    async def can_see(self, person_id: str, address: Address) -> bool: ...
+
+    async def direct_address(self, person_id: str) -> Address: ...
 
 
 class Platform(Protocol):
     name: str
     size_limit: int
     rates: Mapping[Action, Sequence[Rate]]
+
+    @property
+    def directory(self) -> Directory: ...
 
     def size(self, post: Post) -> int:
         """How much of `size_limit` the post takes up once escaped."""

@@ -19,7 +19,7 @@ class File:
 
 @dataclass(frozen=True, slots=True)
 class Post:
-    """The parts are shown in this order. None of them may ping anyone or unfurl a link."""
+    """The parts are shown in this order. No text may ping anyone or unfurl a link."""
 
     markdown: str = ""
     text: str = ""
@@ -28,5 +28,8 @@ class Post:
     """Shown as it is, in a fixed width."""
     footer: str = ""
     buttons: tuple[Button, ...] = ()
+    ping: tuple[str, ...] = ()
+    """The people to notify. Only the configuration and the asker's id ever end up here."""
+    ping_groups: tuple[str, ...] = ()
     file: File | None = None
     """A file is posted by itself, and never edited."""

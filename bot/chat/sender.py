@@ -7,14 +7,17 @@ from contextlib import suppress
 
 from sqlalchemy import Connection
 
-from deskhand.bot import approvals
+from deskhand.bot.approvals import lifecycle
 from deskhand.bot.chat.courier import Courier
 from deskhand.bot.chat.platform import Platform, UndeliverableError
-from deskhand.bot.journal import outbox
+from deskhand.bot.chat.post import Post
+from deskhand.bot.journal import outbox, runs
 from deskhand.bot.journal.outbox import Delivery, Entry
 from deskhand.bot.journal.store import Store
+from deskhand.bot.options import Options
 from deskhand.bot.request import Address
 from deskhand.bot.run import Run
+from deskhand.bot.text import one_line
 from deskhand.bot.workers import Workers
 
 log = logging.getLogger(__name__)
@@ -28,10 +31,10 @@ Draft = Callable[[], list[Entry]]
 
 
 class Sender:
-    def __init__(self, platform: Platform, store: Store, resume: Callable[[Run], None]) -> None:
+    def __init__(self, platform: Platform, store: Store, options: Options) -> None:
         self._platform = platform
         self._store = store
-        self._resume = resume
+        self._options = options
         self._courier = Courier(platform, store)
         self._workers = Workers(self._serve, "post to")
         self._due: set[str] = set()
@@ -101,17 +104,28 @@ class Sender:
                 except UndeliverableError as error:
                     log.error("A reply to %s cannot be delivered: %s", address, error)
                     problem = str(error)
-                if run := await self._store.run(_close, reply, problem):
-                    self._resume(run)
+                await self._store.insist(self._close, address, reply, problem)
         except Exception:
             self._due.add(str(address))
             raise
 
+    def _close(
+        self, connection: Connection, address: Address, reply: Delivery, problem: str | None
+    ) -> None:
+        if problem and reply.call_id:
+            lifecycle.card_failed(connection, self._options, reply.call_id, str(address), problem)
+        outbox.close(connection, reply, problem)
+        if problem and reply.key.startswith("answer:") and not outbox.is_pending(connection, reply):
+            _say_undelivered(connection, runs.lock(connection, reply.run_id), problem)
 
-def _close(connection: Connection, reply: Delivery, problem: str | None) -> Run | None:
-    run = None
-    if problem and reply.call_id:
-        reason = f"its approval card could not be shown ({problem})."
-        run = approvals.withdraw(connection, reply.call_id, reason)
-    outbox.close(connection, reply, problem)
-    return run
+
+def _say_undelivered(connection: Connection, run: Run, problem: str) -> None:
+    """It may be the words that were refused, and not the place."""
+    if run.finished_at and run.reply_to:
+        text = (
+            f"I could not post my answer ({one_line(problem, 200)}). "
+            f"An admin can read it with: deskhand runs {run.id}"
+        )
+        outbox.put(
+            connection, [Entry(f"undelivered:{run.id}", run.reply_to, run.id, Post(text=text))]
+        )

@@ -14,6 +14,8 @@ _STATES: dict[State, tuple[str, str]] = {
     "done": ("✓", "done"),
     "failed": ("✗", "failed"),
     "timed_out": ("✗", "timed out"),
+    "invalid": ("✗", "invalid"),
+    "refused": ("✗", "refused"),
     "repeated": ("✗", "repeated"),
     "denied": ("✗", "denied"),
     "expired": ("✗", "expired"),
@@ -23,7 +25,7 @@ _STATES: dict[State, tuple[str, str]] = {
 
 
 def step(call: Call) -> str:
-    icon, state = _STATES[call.state]
+    icon, state = _STATES["unknown" if call.doubts and call.state == "waiting" else call.state]
     arguments = ", ".join(
         f"{name}={one_line(json.dumps(value, ensure_ascii=False), 60)}"
         for name, value in call.arguments.items()

@@ -10,7 +10,7 @@ from deskhand.bot.call import Call
 from deskhand.bot.journal.tables import calls, runs, votes
 from deskhand.bot.request import Person
 
-Verdict = Literal["approve", "deny", "refused"]
+Verdict = Literal["approve", "deny", "edit", "go_on", "refused", "unknown"]
 
 _COLUMNS = [field.name for field in fields(Call)]
 _SELECT = select(*(calls.c[name] for name in _COLUMNS))
@@ -20,19 +20,29 @@ _OF_RUN = _SELECT.where(calls.c.run_id == bindparam("run")).order_by(
 )
 _ADD = calls.insert()
 _SET = calls.update().where(calls.c.id == bindparam("call"))
-_VOTES = (
-    select(votes.c.person, votes.c.person_name, votes.c.verdict)
-    .where(votes.c.call_id == bindparam("call"))
-    .order_by(votes.c.id)
-)
-_CHANGING = ("state", "result", "result_is_json", "expires_at", "started_at", "finished_at")
+_FIXED = {"id", "run_id", "round", "position", "request_id", "tool", "purpose", "created_at"}
+# What the model was told is saved with the transcript, by whichever run told it.
+_CHANGING = [name for name in _COLUMNS if name not in {*_FIXED, "told"}]
 _waiting_on_a_card = (calls.c.state == "waiting", runs.c.id == calls.c.run_id)
+_MOST_DUE = 200
 
 
 class Vote(NamedTuple):
     person: str
     person_name: str
+    groups: list[str]
     verdict: Verdict
+    version: int
+    detail: str
+    """A reason, or the arguments after an edit."""
+    created_at: float
+
+
+_VOTES = (
+    select(*(votes.c[name] for name in Vote._fields))
+    .where(votes.c.call_id == bindparam("call"))
+    .order_by(votes.c.id)
+)
 
 
 def add(connection: Connection, new: list[Call]) -> None:
@@ -58,20 +68,30 @@ def record_told(connection: Connection, told: list[Call]) -> None:
         connection.execute(_SET, [{"call": call.id, "told": call.told} for call in told])
 
 
-def overdue(connection: Connection, origins: list[str], now: float) -> list[str]:
-    query = select(calls.c.id).where(*_waiting_on_a_card, runs.c.origin.in_(origins))
-    return list(connection.scalars(query.where(calls.c.expires_at <= now)))
+def due(connection: Connection, origins: list[str], now: float) -> list[Call]:
+    query = _SELECT.where(*_waiting_on_a_card, runs.c.origin.in_(origins), calls.c.due_at <= now)
+    found = connection.execute(query.order_by(calls.c.due_at).limit(_MOST_DUE))
+    return sorted((Call(*row) for row in found), key=lambda call: (call.run_id, call.position))
 
 
-def next_expiry(connection: Connection, origins: list[str]) -> float | None:
-    query = select(calls.c.expires_at).where(*_waiting_on_a_card, runs.c.origin.in_(origins))
-    soonest: float | None = connection.scalar(query.order_by(calls.c.expires_at).limit(1))
+def next_due(connection: Connection, origins: list[str]) -> float | None:
+    query = select(calls.c.due_at).where(*_waiting_on_a_card, runs.c.origin.in_(origins))
+    soonest: float | None = connection.scalar(query.order_by(calls.c.due_at).limit(1))
     return soonest
 
 
-def add_vote(connection: Connection, call_id: str, person: Person, verdict: Verdict) -> None:
-    vote = Vote(person.id, person.name, verdict)._asdict()
-    connection.execute(votes.insert(), {"call_id": call_id, "created_at": time.time(), **vote})
+def add_vote(
+    connection: Connection, call: Call, person: Person, verdict: Verdict, detail: str = ""
+) -> Vote:
+    groups = sorted(person.groups)
+    vote = Vote(person.id, person.name, groups, verdict, call.version, detail, time.time())
+    connection.execute(votes.insert(), {"call_id": call.id, **vote._asdict()})
+    return vote
+
+
+def approvals_of(call: Call, given: list[Vote]) -> list[Vote]:
+    """The approvals that count: those of the call as it is now."""
+    return [vote for vote in given if (vote.verdict, vote.version) == ("approve", call.version)]
 
 
 def votes_on(connection: Connection, call_id: str) -> list[Vote]:

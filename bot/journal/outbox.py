@@ -8,6 +8,7 @@ from sqlalchemy import Connection, bindparam, null, select
 
 from deskhand.bot.chat.post import Post
 from deskhand.bot.journal.ids import short_id
+from deskhand.bot.journal.store import signal
 from deskhand.bot.journal.tables import outbox
 
 _POST: TypeAdapter[Post | None] = TypeAdapter(Post | None)
@@ -22,6 +23,11 @@ _RETRACT = (
 )
 _pending_there = (outbox.c.pending == True, outbox.c.address == bindparam("place"))  # noqa: E712
 _PENDING = select(outbox).where(*_pending_there).order_by(outbox.c.id).with_for_update()
+_SHOWN = select(outbox.c.address).where(
+    outbox.c.run_id == bindparam("run"),
+    outbox.c.key.like(bindparam("pattern")),
+    outbox.c.post.is_not(None),
+)
 _SET = outbox.update().where(outbox.c.id == bindparam("reply"))
 _CLOSE = _SET.values(pending=outbox.c.version != bindparam("delivered"), in_flight=False)
 
@@ -46,6 +52,8 @@ class Sent(NamedTuple):
 @dataclass(slots=True)
 class Delivery:
     id: int
+    key: str
+    run_id: int
     reference: str
     call_id: str | None
     post: Post | None
@@ -66,6 +74,17 @@ class Delivery:
 
 
 def put(connection: Connection, entries: list[Entry]) -> None:
+    _write(connection, entries)
+    for entry in entries:
+        signal(connection, "outbox", entry.address)
+
+
+def addresses(connection: Connection, run_id: int, key_prefix: str) -> list[str]:
+    """Where the run has such a reply that is, or will be, on show."""
+    return list(connection.scalars(_SHOWN, {"run": run_id, "pattern": f"{key_prefix}%"}))
+
+
+def _write(connection: Connection, entries: list[Entry]) -> None:
     if retracted := [entry.key for entry in entries if entry.post is None]:
         connection.execute(_RETRACT, {"replies": retracted})
     for entry in entries:
@@ -78,13 +97,15 @@ def put(connection: Connection, entries: list[Entry]) -> None:
 
 def claim(connection: Connection, address: str, drafts: list[Entry]) -> list[Delivery]:
     """Store the drafts, then take every reply that this address has not been shown."""
-    put(connection, drafts)
+    _write(connection, drafts)
     rows = connection.execute(_PENDING, {"place": address}).all()
     if rows:
         connection.execute(_SET, [{"reply": row.id, "in_flight": True} for row in rows])
     return [
         Delivery(
             row.id,
+            row.key,
+            row.run_id,
             row.reference,
             row.call_id,
             _POST.validate_python(row.post),
@@ -106,6 +127,10 @@ def close(connection: Connection, delivery: Delivery, error: str | None) -> None
     """End an attempt. The reply stays pending if it was rewritten meanwhile."""
     progress = {"sent": delivery.sent, "posts_made": delivery.posts_made, "error": error}
     connection.execute(_CLOSE, {"reply": delivery.id, "delivered": delivery.version, **progress})
+
+
+def is_pending(connection: Connection, delivery: Delivery) -> bool:
+    return bool(connection.scalar(select(outbox.c.pending).where(outbox.c.id == delivery.id)))
 
 
 def addresses_with_work(connection: Connection, platform: str) -> list[str]:

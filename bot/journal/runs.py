@@ -3,13 +3,16 @@
 Statements are built once, here at the top: building one costs more than running it.
 """
 
+import math
 import time
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 from sqlalchemy import Connection, bindparam, func, or_, select
 
 from deskhand.bot.call import Call
 from deskhand.bot.journal import calls as call_rows
+from deskhand.bot.journal.store import signal
 from deskhand.bot.journal.tables import messages, runs, threads
 from deskhand.bot.request import Request
 from deskhand.bot.run import Progress, Run, RunState
@@ -20,7 +23,8 @@ _can_advance = or_(runs.c.state == "ready", runs.c.state == "running")
 _BY_KEY = select(runs.c.id).where(runs.c.key == bindparam("key"))
 _LOCK_THREAD = select(threads).where(threads.c.id == bindparam("thread")).with_for_update()
 _LOCK_RUN = select(runs).where(runs.c.id == bindparam("run")).with_for_update()
-_ADD_THREAD, _ADD_RUN, _ADD_MESSAGE = threads.insert(), runs.insert(), messages.insert()
+_ADD_THREAD, _ADD_MESSAGE = threads.insert(), messages.insert()
+_ADD_RUN = runs.insert().values(rounds=0, worker="", interruptions=0, fence=0, erased=False)
 _SET_THREAD = threads.update().where(threads.c.id == bindparam("thread"))
 _SET_RUN = runs.update().where(runs.c.id == bindparam("run"), runs.c.fence == bindparam("held"))
 _RECENT = select(func.count()).where(
@@ -54,9 +58,10 @@ def count_since(connection: Connection, asker: str, since: float) -> int:
 
 
 def add(
-    connection: Connection, request: Request, reply_to: str | None, state: RunState = "ready"
+    connection: Connection, request: Request, reply_to: str | None, refusal: str | None = None
 ) -> int:
-    thread_id = str(request.address)
+    """Queue a run. Of a refused request only the fact is kept, not the words."""
+    thread_id, now = str(request.address), time.time()
     if not connection.execute(_LOCK_THREAD, {"thread": thread_id}).first():
         connection.execute(_ADD_THREAD, {"id": thread_id, "epoch": 0, "prompt_digest": ""})
     row = {
@@ -66,13 +71,14 @@ def add(
         "reply_to": reply_to,
         "asker": request.asker.id,
         "asker_name": request.asker.name,
-        "text": request.text,
-        "state": state,
-        "rounds": 0,
-        "attempts": 0,
-        "fence": 0,
-        "created_at": time.time(),
+        "text": "" if refusal else request.text,
+        "state": "refused" if refusal else "ready",
+        "created_at": now,
+        "finished_at": now if refusal else None,
+        "refusal": refusal,
     }
+    if not refusal:
+        signal(connection, "thread", thread_id)
     key: Any = connection.execute(_ADD_RUN, row).inserted_primary_key
     return int(key[0])
 
@@ -90,8 +96,10 @@ def threads_with_work(connection: Connection, origins: list[str]) -> list[str]:
     return list(dict.fromkeys(connection.scalars(query.order_by(runs.c.id))))
 
 
-def begin_next(connection: Connection, thread_id: str) -> Progress | None:
-    """Take the thread's next run, and load all that it needs."""
+def begin_next(
+    connection: Connection, thread_id: str, worker: str, most_interruptions: float = math.inf
+) -> Progress | Literal["suspect"] | None:
+    """Take the thread's next run and load all it needs, unless it was interrupted too often."""
     thread = connection.execute(_LOCK_THREAD, {"thread": thread_id}).one()
     live = unfinished(connection, thread_id)
     # One that was interrupted goes first: its round may be half done.
@@ -99,8 +107,12 @@ def begin_next(connection: Connection, thread_id: str) -> Progress | None:
     if not queue:
         return None
     run = queue[0]
-    update(connection, run, state="running", attempts=run.attempts + 1, fence=run.fence + 1)
-    run.state, run.attempts, run.fence = "running", run.attempts + 1, run.fence + 1
+    interruptions = run.interruptions + (run.state == "running" and run.worker != worker)
+    if interruptions > most_interruptions:
+        return "suspect"
+    taken: dict[str, Any] = {"state": "running", "worker": worker, "fence": run.fence + 1}
+    update(connection, run, interruptions=interruptions, **taken)
+    run = replace(run, interruptions=interruptions, **taken)
 
     transcript = [
         Message(
@@ -140,10 +152,11 @@ def hold(connection: Connection, run: Run) -> None:
 def wake(connection: Connection, run: Run) -> None:
     if run.state == "suspended":
         update(connection, run, state="ready")
+        signal(connection, "thread", run.thread_id)
 
 
 def record_round(connection: Connection, progress: Progress, calls: list[Call]) -> None:
-    update(connection, progress.run, rounds=progress.run.rounds + 1, attempts=1)
+    update(connection, progress.run, rounds=progress.run.rounds + 1, interruptions=0)
     _save_transcript(connection, progress)
     call_rows.add(connection, calls)
 

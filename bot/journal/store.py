@@ -1,26 +1,29 @@
 """The database connection: one writer thread that commits waiting transactions together."""
 
 import asyncio
+import logging
 import os
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
 from pydantic_core import from_json, to_json
 from sqlalchemy import URL, Connection, NullPool, create_engine, make_url
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from deskhand.bot.errors import StoreError
-from deskhand.bot.journal.migrations import migrate
+from deskhand.bot.journal import sqlite_file
+from deskhand.bot.journal.migrations import is_current, migrate
+
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON")
+_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON")
 _LOCK_WAIT_SECONDS = 30
 
 
@@ -28,8 +31,15 @@ _LOCK_WAIT_SECONDS = 30
 class _Job:
     transaction: Callable[[Connection], Any]
     future: asyncio.Future[Any]
+    writes: bool
     result: Any = None
+    signals: Iterable[tuple[str, str]] = ()
     error: Exception | None = None
+
+
+def signal(connection: Connection, topic: Literal["thread", "outbox", "clock"], key: str) -> None:
+    """Have the store's `on_signal` called once this transaction has committed."""
+    connection.info["signals"][topic, key] = None
 
 
 class Store:
@@ -55,6 +65,9 @@ class Store:
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._writer = threading.Thread(target=self._write, name="deskhand-store", daemon=True)
         self._open = False
+        self.on_signal: Callable[[str, str], None] = lambda topic, key: None
+        self.patience: float = 5
+        """For how many seconds `insist` keeps trying."""
 
     @property
     def file(self) -> Path | None:
@@ -66,7 +79,8 @@ class Store:
         self._open = True
         self._writer.start()
         try:
-            await self.run(migrate)
+            if not await self.read(is_current):
+                await self.run(migrate)
         except BaseException:
             await self.__aexit__()
             raise
@@ -84,10 +98,41 @@ class Store:
         **kwargs: P.kwargs,
     ) -> asyncio.Future[T]:
         """Queue a transaction at once. Cancelling the wait for it does not undo it."""
+        return self._queue(lambda c: transaction(c, *args, **kwargs), writes=True)
+
+    def read(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> asyncio.Future[T]:
+        """Like `run`, but it holds up no other process's writes."""
+        return self._queue(lambda c: query(c, *args, **kwargs), writes=False)
+
+    async def insist(
+        self,
+        transaction: Callable[Concatenate[Connection, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Like `run`, but it outlasts an outage: for what was costly to learn, such as a result."""
+        delay, waited = 0.25, 0.0
+        while True:
+            try:
+                return await self.run(transaction, *args, **kwargs)
+            except StoreError as error:
+                if waited >= self.patience or not self._open:
+                    raise
+                log.error("%s Trying again in %g s.", error, delay)
+            await asyncio.sleep(delay)
+            delay, waited = min(delay * 2, 15), waited + delay
+
+    async def scrub(self) -> bool:
+        """Empty SQLite's log of overwritten data. False if a reader was in the way."""
+        return not self.file or await asyncio.to_thread(sqlite_file.empty_log, self.file)
+
+    def _queue(self, transaction: Callable[[Connection], T], writes: bool) -> asyncio.Future[T]:
         if not self._open:
             raise StoreError("The store is not open; use it inside `async with`.")
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self._jobs.put(_Job(lambda connection: transaction(connection, *args, **kwargs), future))
+        self._jobs.put(_Job(transaction, future, writes))
         return future
 
     def _write(self) -> None:
@@ -99,7 +144,7 @@ class Store:
             closing = waiting[-1] is None
             if batch := [job for job in waiting if job]:
                 self._commit(batch)
-                batch[0].future.get_loop().call_soon_threadsafe(partial(_resolve, batch))
+                batch[0].future.get_loop().call_soon_threadsafe(self._resolve, batch)
         if self._connection:
             self._connection.close()
 
@@ -109,8 +154,10 @@ class Store:
             with connection.begin():
                 if self._is_sqlite:
                     # Take the write lock first: upgrading to it later fails without waiting.
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                    writes = any(job.writes for job in batch)
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
                 for job in batch:
+                    job.signals = connection.info["signals"] = {}
                     job.result = job.transaction(connection)
         except Exception as error:
             if len(batch) == 1:
@@ -135,19 +182,18 @@ class Store:
         return connection
 
     def _explained(self, error: Exception) -> Exception:
-        if not isinstance(error, DBAPIError | OSError):
+        if isinstance(error, IntegrityError) or not isinstance(error, DBAPIError | OSError):
             return error
         cause = error.orig if isinstance(error, DBAPIError) else error.strerror
         explained = StoreError(f"The database {self.file or self._url} cannot be used: {cause}.")
         explained.__cause__ = error
         return explained
 
-
-def _resolve(batch: list[_Job]) -> None:
-    for job in batch:
-        if job.future.cancelled():
-            continue
-        if job.error:
-            job.future.set_exception(job.error)
-        else:
-            job.future.set_result(job.result)
+    def _resolve(self, batch: list[_Job]) -> None:
+        for job in batch:
+            if job.error and not job.future.cancelled():
+                job.future.set_exception(job.error)
+            elif not job.future.cancelled():
+                job.future.set_result(job.result)
+            for topic, key in () if job.error else job.signals:
+                self.on_signal(topic, key)

@@ -42,6 +42,7 @@ class RunRow(Row, table=True):
         Index(None, "thread_id", "state"),
         Index(None, "asker", "created_at"),
         Index(None, "state"),
+        Index(None, "erased", "finished_at"),
         # Outbox keys hold run ids, so an id must never come round again.
         {"sqlite_autoincrement": True},
     )
@@ -57,14 +58,17 @@ class RunRow(Row, table=True):
     text: str
     state: str
     rounds: int
-    attempts: int
+    worker: str
+    interruptions: int
     fence: int
     created_at: float
     finished_at: float | None
+    refusal: str | None
+    erased: bool
 
 
 class MessageRow(Row, table=True):
-    """The transcript. Rows are only ever added."""
+    """The transcript. Rows are only added, until someone has them erased."""
 
     __tablename__ = "messages"
     __table_args__ = (Index(None, "thread_id", "id"),)
@@ -80,11 +84,12 @@ class MessageRow(Row, table=True):
     is_error: bool
     raw: dict[str, Any] | None = _json(nullable=True)
     usage: dict[str, int] | None = _json(nullable=True)
+    call_id: str | None = Field(foreign_key="calls.id", index=True)
 
 
 class CallRow(Row, table=True):
     __tablename__ = "calls"
-    __table_args__ = (Index(None, "state", "expires_at"),)
+    __table_args__ = (Index(None, "state", "due_at"),)
 
     id: str = Field(primary_key=True)
     run_id: int = Field(foreign_key="runs.id", index=True)
@@ -96,22 +101,34 @@ class CallRow(Row, table=True):
     purpose: str
     created_at: float
     state: str
+    is_write: bool
     result: str
     result_is_json: bool
     told: str
+    caution: str
+    proposed: dict[str, Any] | None = _json(nullable=True)
+    version: int
+    doubts: int
     expires_at: float | None
+    remind_at: float | None
+    due_at: float | None
     started_at: float | None
     finished_at: float | None
 
 
 class VoteRow(Row, table=True):
+    """All that happened to a card, in order: votes, edits, refused clicks and unknown outcomes."""
+
     __tablename__ = "votes"
 
     id: int = Field(primary_key=True)
     call_id: str = Field(foreign_key="calls.id", index=True)
     person: str
     person_name: str
+    groups: list[str] = _json()
     verdict: str
+    version: int
+    detail: str
     created_at: float
 
 

@@ -6,7 +6,7 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from deskhand.bot import DeskhandError, ScriptedModel, Use
-from deskhand.bot.pipeline import parse_arguments
+from deskhand.bot.definition import parse_arguments
 from deskhand.bot.text import visible
 from deskhand.cli import logs
 from deskhand.cli.settings import Config
@@ -24,8 +24,9 @@ async def run(arguments: Namespace) -> int:
         return "Called from the command line."
 
     with redirect_stdout(sys.stderr):
-        async with Wiring(Config(arguments.config)).agent(ScriptedModel(script)) as agent:
-            await agent.toolbox.all()
+        wiring = Wiring(Config(arguments.config))
+        async with wiring.agent(ScriptedModel(script)) as agent:
+            await wiring.all_tools()
             console = Console(agent, arguments.yes, show_steps=False)
             answer = await console.ask(f"deskhand call {use.tool}")
     if answer.failed:

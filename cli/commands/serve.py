@@ -11,7 +11,7 @@ from deskhand.bot.chat.platform import Platform
 from deskhand.bot.desk import Desk
 from deskhand.bot.errors import ConfigError
 from deskhand.cli import logs
-from deskhand.cli.settings import Config, Settings
+from deskhand.cli.settings import Config
 from deskhand.cli.wiring import Wiring, model_from
 
 log = logging.getLogger(__name__)
@@ -42,29 +42,38 @@ async def serve(config: Config, stop: asyncio.Event) -> None:
         stack.enter_context(wiring.alone("serve"))
         model = await stack.enter_async_context(model_from(config.default_model))
         await model.check_key("models.default.api_key")
-        adapters = await _log_in(config.settings, stack)
+        adapters = await _log_in(wiring, stack)
         agent = await stack.enter_async_context(wiring.agent(model))
         desk = Desk(agent, [platform for platform, _ in adapters])
         listeners = {platform.name: listener(desk) for platform, listener in adapters}
+        stack.callback(asyncio.create_task(_report_rules(wiring)).cancel)
         await _listen(desk, listeners, stop)
 
 
-async def _log_in(settings: Settings, stack: AsyncExitStack) -> list[Adapter]:
+async def _report_rules(wiring: Wiring) -> None:
+    try:
+        await wiring.all_tools()
+    except ConfigError as error:
+        log.error("%s", error)
+
+
+async def _log_in(wiring: Wiring, stack: AsyncExitStack) -> list[Adapter]:
+    settings = wiring.config.settings
     adapters: list[Adapter] = []
     if slack := settings.slack:
         from deskhand.integrations.slack.listener import SlackListener
         from deskhand.integrations.slack.platform import SlackPlatform
 
-        web = SlackPlatform(slack.bot_token, slack.api_url, slack.pacing)
+        web = SlackPlatform(slack.bot_token, slack.api_url, slack.pacing, wiring.named_people)
         await stack.enter_async_context(web)
         adapters.append((web, partial(SlackListener, web, slack.app_token)))
     if discord := settings.discord:
         from deskhand.integrations.discord.listener import DiscordListener
         from deskhand.integrations.discord.platform import logged_in
 
-        login = logged_in(discord.token, discord.api_url, discord.gateway_url)
+        login = logged_in(discord.token, discord.guilds, discord.api_url, discord.gateway_url)
         rest = await stack.enter_async_context(login)
-        adapters.append((rest, partial(DiscordListener, rest.client, discord.guilds)))
+        adapters.append((rest, partial(DiscordListener, rest)))
     return adapters
 
 

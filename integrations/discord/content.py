@@ -5,6 +5,7 @@ import re
 import discord
 
 from deskhand.bot.chat.post import Post
+from deskhand.integrations.discord.directory import bare
 
 _FORMATTING = re.compile(r"[\\*_~|`\[<]|^[ \t]*[->#]", re.MULTILINE)
 _STYLES = {
@@ -16,8 +17,25 @@ _STYLES = {
 
 def text(post: Post, reference: str) -> str:
     code = f"```\n{post.code}\n```" if post.code else ""
-    parts = (post.markdown, literal(post.text), code, literal(post.footer), mark(reference))
+    pings = [*(f"<@{bare(p)}>" for p in post.ping), *(f"<@&{bare(g)}>" for g in post.ping_groups)]
+    parts = (
+        " ".join(pings),
+        post.markdown,
+        literal(post.text),
+        code,
+        literal(post.footer),
+        mark(reference),
+    )
     return "\n".join(filter(None, parts))
+
+
+def allowed_mentions(post: Post) -> discord.AllowedMentions:
+    return discord.AllowedMentions(
+        everyone=False,
+        replied_user=False,
+        users=[discord.Object(bare(person)) for person in post.ping] or False,
+        roles=[discord.Object(bare(group)) for group in post.ping_groups] or False,
+    )
 
 
 def mark(reference: str) -> str:

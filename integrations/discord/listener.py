@@ -2,18 +2,23 @@
 
 import logging
 import re
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any
 
 import aiohttp
 import discord
 from discord import app_commands
 
+from deskhand.bot.approvals.clicks import opens_form
+from deskhand.bot.chat.form import Form
 from deskhand.bot.desk import Desk
-from deskhand.bot.errors import ConfigError, StoreError
-from deskhand.bot.request import Address, Person, Request, Standing
+from deskhand.bot.errors import NOT_STORED, ConfigError, StoreError
+from deskhand.bot.request import Address, Person, Request
 from deskhand.bot.text import one_line
-from deskhand.integrations.discord import content
+from deskhand.integrations.discord import content, modal
+from deskhand.integrations.discord.platform import DiscordPlatform
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +31,13 @@ _PERMISSIONS = discord.Permissions(
     read_message_history=True,
 )
 _THREAD_EXISTS = 160004
-_NOT_STORED = "I could not store that, so nothing was done. Try again, or tell an admin."
 
 
 class DiscordListener:
-    def __init__(self, client: discord.Client, guilds: Collection[int], desk: Desk) -> None:
-        self._client = client
-        self._guilds = guilds
+    def __init__(self, platform: DiscordPlatform, desk: Desk) -> None:
+        self._client = client = platform.client
+        self._directory = platform.directory
+        self._guilds = guilds = platform.directory.guilds
         self._desk = desk
         self._commands = app_commands.CommandTree(client)
 
@@ -53,12 +58,32 @@ class DiscordListener:
             ready()
 
         await self.register_commands()
+        library_log = logging.getLogger("discord.client")
+        library_log.addFilter(self._tidy_reconnects)
         try:
-            await self._client.connect()
-        except discord.ConnectionClosed as error:
-            raise ConfigError(
-                f"Discord closed the gateway with code {error.code}; check discord.token."
-            ) from None
+            await self._connect()
+        finally:
+            library_log.removeFilter(self._tidy_reconnects)
+
+    def _tidy_reconnects(self, record: logging.LogRecord) -> bool:
+        if not str(record.msg).startswith("Attempting a reconnect"):
+            return True
+        record.exc_info = None
+        return self._client.ws is not None
+
+    async def _connect(self) -> None:
+        for _ in range(3):
+            try:
+                return await self._client.connect()
+            except discord.ConnectionClosed as error:
+                raise ConfigError(
+                    f"Discord closed the gateway with code {error.code}; check discord.token."
+                ) from None
+            except AttributeError:
+                # When its first connection fails, the library tries to resume one it never had.
+                if self._client.ws is not None:
+                    raise
+        raise ConfigError("Cannot reach Discord's gateway; check discord.gateway_url.")
 
     async def register_commands(self) -> None:
         for guild in self._guilds:
@@ -71,63 +96,87 @@ class DiscordListener:
                 raise ConfigError(
                     f"discord.guilds: the bot is not in {guild}; check it, or invite it: {invite}"
                 ) from None
+            except (discord.HTTPException, aiohttp.ClientError, OSError) as error:
+                cause = one_line(str(error), 200)
+                raise ConfigError(
+                    f"Cannot register /ask on Discord ({cause}); try again."
+                ) from None
 
     async def on_message(self, message: discord.Message) -> None:
         me = self._client.user
         if message.author.bot or message.is_system() or me is None or me not in message.mentions:
             return
-        asker = self._person(message.author, message.guild)
+        asker = self._directory.seen(message.author)
         if asker.standing == "outsider":
             return
         text = re.sub(rf"<@!?{me.id}>", "", message.content).strip()
-        # A message, unlike an interaction, cannot be answered privately.
-        if refusal := self._desk.refusal(asker):
-            await message.reply(content.literal(refusal))
-            return
-        address = await _thread_for(message.channel, message, text)
+        request = Request(f"discord:{message.id}", _address_of(message.channel), asker, text)
         try:
-            await self._desk.submit(Request(f"discord:{message.id}", address, asker, text))
+            if not (refusal := await self._desk.turn_away(request)):
+                address = await _thread_for(message.channel, message, text)
+                await self._desk.submit(replace(request, address=address))
         except StoreError as error:
             log.error("A request was not accepted: %s", error)
-            await message.reply(_NOT_STORED)
+            refusal = NOT_STORED
+        # A message, unlike an interaction, cannot be answered privately.
+        if refusal:
+            await message.reply(content.literal(refusal))
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
-        if interaction.type is not discord.InteractionType.component or not interaction.data:
+        data: dict[str, Any] = dict(interaction.data or {})
+        if not (custom_id := data.get("custom_id")):
             return
-        await interaction.response.defer()
+        submitted = interaction.type is discord.InteractionType.modal_submit
+        # A form has to be the first response.
+        if submitted or not opens_form(custom_id):
+            await interaction.response.defer()
+        # Looked up afresh, since a card in a DM comes with no roles.
+        person = await self._directory.person(self._directory.seen(interaction.user).id)
         async with _reporting_store_errors(interaction):
-            person = self._person(interaction.user, interaction.guild)
-            if refusal := await self._desk.click(person, str(interaction.data.get("custom_id"))):
-                await interaction.followup.send(
-                    content.literal(refusal), ephemeral=True, suppress_embeds=True
-                )
+            reply: Form | str | None
+            if submitted:
+                values = modal.values(data["components"])
+                reply = await self._desk.clicks.submit(person, custom_id, values, modal.LIMITS)
+            else:
+                reply = await self._desk.clicks.press(person, custom_id, modal.LIMITS)
+            if isinstance(reply, Form):
+                reply = await self._open(reply, person, interaction)
+            if reply:
+                await _whisper(interaction, reply)
+
+    async def _open(
+        self, form: Form, person: Person, interaction: discord.Interaction
+    ) -> str | None:
+        try:
+            await interaction.response.send_modal(modal.view(form))
+        except discord.HTTPException as error:
+            log.warning("Could not open a form: %s", error)
+            return await self._desk.clicks.without_form(person, form.id)
+        return None
 
     async def _on_ask(self, interaction: discord.Interaction, question: str) -> None:
-        asker = self._person(interaction.user, interaction.guild)
-        if refusal := self._desk.refusal(asker):
-            await interaction.response.send_message(content.literal(refusal), ephemeral=True)
-            return
-        # Acknowledged before anything slow, with the question rather than a placeholder: a first
-        # response can turn link previews off, and an edit of a placeholder cannot.
-        echo = content.literal(f"{one_line(asker.name, 40)} asked: {one_line(question, 900)}")
-        response = await interaction.response.send_message(echo, suppress_embeds=True)
-        assert response.message_id is not None
-        address = await _thread_for(
-            interaction.channel, discord.Object(response.message_id), question
-        )
+        asker = self._directory.seen(interaction.user)
+        channel = interaction.channel
+        request = Request(f"discord:{interaction.id}", _address_of(channel), asker, question)
         async with _reporting_store_errors(interaction):
-            await self._desk.submit(Request(f"discord:{interaction.id}", address, asker, question))
+            if refusal := await self._desk.turn_away(request):
+                await _whisper(interaction, refusal)
+                return
+            # Acknowledged before anything slow, with the question rather than a placeholder: a
+            # first response can turn link previews off, and an edit of a placeholder cannot.
+            echo = content.literal(f"{one_line(asker.name, 40)} asked: {one_line(question, 900)}")
+            response = await interaction.response.send_message(echo, suppress_embeds=True)
+            assert response.message_id is not None
+            address = await _thread_for(channel, discord.Object(response.message_id), question)
+            await self._desk.submit(replace(request, address=address))
 
-    def _person(self, user: discord.User | discord.Member, guild: discord.Guild | None) -> Person:
-        standing: Standing = "member"
-        if guild is None or guild.id not in self._guilds:
-            standing = "outsider"
-        # Anyone can join a Community guild. One that has not loaded yet might be one.
-        elif "COMMUNITY" in guild.features or guild.unavailable:
-            standing = "guest"
-        roles = user.roles if isinstance(user, discord.Member) else ()
-        groups = frozenset(f"discord:{role.id}" for role in roles)
-        return Person(f"discord:{user.id}", user.display_name, standing, groups)
+
+async def _whisper(interaction: discord.Interaction, text: str) -> None:
+    text = content.literal(one_line(text, 950))
+    if interaction.response.is_done():
+        await interaction.followup.send(text, ephemeral=True, suppress_embeds=True)
+    else:
+        await interaction.response.send_message(text, ephemeral=True, suppress_embeds=True)
 
 
 @asynccontextmanager
@@ -137,22 +186,25 @@ async def _reporting_store_errors(interaction: discord.Interaction) -> AsyncIter
         yield
     except StoreError as error:
         log.error("An interaction was not accepted: %s", error)
-        await interaction.followup.send(_NOT_STORED, ephemeral=True)
+        await _whisper(interaction, NOT_STORED)
+
+
+def _address_of(channel: object) -> Address:
+    if isinstance(channel, discord.Thread):
+        return Address("discord", str(channel.parent_id), str(channel.id))
+    assert isinstance(channel, discord.abc.Snowflake)
+    return Address("discord", str(channel.id), str(channel.id))
 
 
 async def _thread_for(channel: object, start: discord.abc.Snowflake, question: str) -> Address:
     """The thread that the question is in, or a new one. Failing that, the channel itself."""
-    if isinstance(channel, discord.Thread):
-        return Address("discord", str(channel.parent_id), str(channel.id))
-    assert isinstance(channel, discord.abc.Snowflake)
-    thread_id = channel.id
-    if isinstance(channel, discord.TextChannel):
-        try:
-            await channel.create_thread(name=one_line(question, 50) or "Deskhand", message=start)
-            thread_id = start.id
-        except (discord.HTTPException, aiohttp.ClientError, OSError) as error:
-            if isinstance(error, discord.HTTPException) and error.code == _THREAD_EXISTS:
-                thread_id = start.id
-            else:
-                log.warning("Cannot open a thread in %s, so answering there: %s", channel.id, error)
-    return Address("discord", str(channel.id), str(thread_id))
+    address = _address_of(channel)
+    if not isinstance(channel, discord.TextChannel):
+        return address
+    try:
+        await channel.create_thread(name=one_line(question, 50) or "Deskhand", message=start)
+    except (discord.HTTPException, aiohttp.ClientError, OSError) as error:
+        if not (isinstance(error, discord.HTTPException) and error.code == _THREAD_EXISTS):
+            log.warning("Cannot open a thread in %s, so answering there: %s", channel.id, error)
+            return address
+    return replace(address, thread=str(start.id))

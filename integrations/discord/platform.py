@@ -1,19 +1,28 @@
 """Deskhand's messages on Discord."""
 
 import io
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Mapping,
+    Sequence,
+)
+from contextlib import asynccontextmanager
 
 import aiohttp
 import discord
 import yarl
 
-from deskhand.bot.chat.platform import Action, Rate, UncertainError, UndeliverableError
+from deskhand.bot.chat.platform import Action, Rate
 from deskhand.bot.chat.post import Post
 from deskhand.bot.errors import ConfigError
 from deskhand.bot.request import Address
 from deskhand.bot.text import one_line
 from deskhand.integrations.discord import content
+from deskhand.integrations.discord.directory import DiscordDirectory
+from deskhand.integrations.discord.errors import translated
 
 NO_PINGS = discord.AllowedMentions.none()
 
@@ -32,21 +41,22 @@ class DiscordPlatform:
     size_limit = 2000
     rates = _RATES
 
-    def __init__(self, client: discord.Client) -> None:
+    def __init__(self, client: discord.Client, guilds: Collection[int]) -> None:
         self.client = client
+        self.directory = DiscordDirectory(client, guilds)
 
     def size(self, post: Post) -> int:
         return len(content.text(post, _LONGEST_REFERENCE).encode("utf-16-le")) // 2
 
     async def post(self, address: Address, post: Post, reference: str) -> str:
         files = [discord.File(io.BytesIO(f.text.encode()), f.name) for f in (post.file,) if f]
-        with _translated():
+        with translated():
             message = await self._thread(address).send(
                 content.text(post, reference),
                 view=content.view(post),
                 files=files,
                 nonce=reference,
-                allowed_mentions=NO_PINGS,
+                allowed_mentions=content.allowed_mentions(post),
                 suppress_embeds=True,
             )
         return str(message.id)
@@ -64,7 +74,7 @@ class DiscordPlatform:
         await self._reopening(address, message.delete)
 
     async def find(self, address: Address, reference: str) -> str | None:
-        with _translated():
+        with translated():
             async for message in self._thread(address).history(limit=_MESSAGES_SEARCHED):
                 marked = message.content.endswith(content.mark(reference))
                 if marked and message.author == self.client.user:
@@ -76,7 +86,7 @@ class DiscordPlatform:
 
     async def _reopening(self, address: Address, change: Callable[[], Awaitable[object]]) -> None:
         """A card can wait for longer than its thread stays open."""
-        with _translated():
+        with translated():
             try:
                 await change()
             except discord.HTTPException as error:
@@ -101,7 +111,9 @@ class DiscordClient(discord.Client):
 
 
 @asynccontextmanager
-async def logged_in(token: str, api_url: str, gateway_url: str) -> AsyncIterator[DiscordPlatform]:
+async def logged_in(
+    token: str, guilds: Collection[int], api_url: str, gateway_url: str
+) -> AsyncIterator[DiscordPlatform]:
     # The library has no settings for these two.
     discord.http.Route.BASE = api_url.rstrip("/")
     discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY = yarl.URL(gateway_url)
@@ -115,17 +127,4 @@ async def logged_in(token: str, api_url: str, gateway_url: str) -> AsyncIterator
         except (discord.HTTPException, aiohttp.ClientError, OSError) as error:
             cause = one_line(str(error), 200)
             raise ConfigError(f"Cannot reach Discord ({cause}); check discord.api_url.") from None
-        yield DiscordPlatform(client)
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except discord.HTTPException as error:
-        # The operator can mend a bad token without the reply being lost.
-        passing = error.status in (401, 408, 429) or error.status >= 500
-        kind = UncertainError if passing else UndeliverableError
-        raise kind(f"Discord answered {error}") from error
-    except (aiohttp.ClientError, OSError) as error:
-        raise UncertainError(f"no answer from Discord ({type(error).__name__})") from error
+        yield DiscordPlatform(client, guilds)

@@ -11,6 +11,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 
 from deskhand.bot.definition import Arguments, Tool
 from deskhand.bot.errors import OutcomeUnknownError, ToolError
+from deskhand.bot.options import Audience
 from deskhand.integrations.mcp import translation
 from deskhand.integrations.mcp.transport import Http, Stdio
 
@@ -25,13 +26,17 @@ _MOST_PAGES = 100
 class McpServer:
     """The SDK's client must be entered and left in one task; any task may call through it."""
 
-    def __init__(self, name: str, transport: Stdio | Http) -> None:
+    def __init__(
+        self, name: str, transport: Stdio | Http, only_for: tuple[Audience, ...] = ()
+    ) -> None:
         self.name = name
+        self.prefix = translation.prefix(name)
         # Kept while the server is away, so that the model's prompt does not change.
         self.tools: Sequence[Tool] = ()
         self.tried = asyncio.Event()
         self.problem: str | None = None
         self._transport = transport
+        self._only_for = only_for
         self._client: Client | None = None
         self._connected = asyncio.Event()
         self._lost = asyncio.Event()
@@ -90,8 +95,10 @@ class McpServer:
             name=translation.tool_name(self.name, listed.name),
             description=listed.description or "",
             parameters=listed.input_schema,
-            handler=partial(self._read if read_only else self._call, listed.name),
+            handler=partial(self._read if read_only else self._write, listed.name),
             read_only=read_only,
+            open_web=translation.is_open_web(listed),
+            only_for=self._only_for,
         )
 
     async def _read(self, name: str, arguments: Arguments) -> Any:
@@ -100,6 +107,18 @@ class McpServer:
         except OutcomeUnknownError:
             # A server that died while idle is only noticed by a call, and a read is safe to repeat.
             return await self._call(name, arguments)
+
+    async def _write(self, name: str, arguments: Arguments) -> Any:
+        # Sent to a server that died while idle, it would look as if it might have happened.
+        for _ in range(2):
+            client = await self._live_client()
+            try:
+                await client.list_tools(cache_mode="bypass")
+            except MCPError:
+                self._drop(client)
+            else:
+                return await self._call(name, arguments)
+        raise ToolError(f"Not run: {self.name} is not answering.")
 
     async def _call(self, name: str, arguments: Arguments) -> Any:
         client = await self._live_client()
@@ -111,9 +130,9 @@ class McpServer:
                 f"The connection to {self.name} was lost: {error}."
             ) from error
         except MCPError as error:
-            if self._transport.last_words.startswith("HTTP 5"):
-                # A proxy's 502 or 504 says nothing of what the server behind it did.
-                raise OutcomeUnknownError(f"{self.name}: {self._transport.last_words}.") from error
+            # Also the SDK's code for a proxy's 504, which says nothing of what the server did.
+            if error.code == types.INTERNAL_ERROR:
+                raise OutcomeUnknownError(f"{self.name} failed: {error}.") from error
             raise ToolError(f"{self.name} refused the call: {error}") from error
         except ValueError as error:
             raise OutcomeUnknownError(f"{self.name} sent a malformed result.") from error

@@ -8,11 +8,17 @@ from mcp import types
 
 from deskhand.bot.errors import ToolError
 
+_REFUSED = re.compile(r"[^A-Za-z0-9_-]|^[^A-Za-z_]")
+
+
+def prefix(server: str) -> str:
+    return _REFUSED.sub("_", f"{server}__")
+
 
 def tool_name(server: str, tool: str) -> str:
     """SERVER__TOOL. A name that providers would refuse is respelt, and kept apart by a hash."""
     name = f"{server}__{tool}"
-    safe = re.sub(r"[^A-Za-z0-9_-]|^[^A-Za-z_]", "_", name)
+    safe = _REFUSED.sub("_", name)
     if safe == name and len(name) <= 64:
         return name
     return f"{safe[:57]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
@@ -20,6 +26,10 @@ def tool_name(server: str, tool: str) -> str:
 
 def is_read_only(tool: types.Tool) -> bool:
     return tool.annotations is not None and tool.annotations.read_only_hint is True
+
+
+def is_open_web(tool: types.Tool) -> bool:
+    return tool.annotations is None or tool.annotations.open_world_hint is not False
 
 
 def value_of(result: types.CallToolResult) -> Any:

@@ -1,5 +1,6 @@
 """Any server that speaks OpenAI's Chat Completions."""
 
+import os
 import re
 from contextlib import aclosing, suppress
 from typing import Any, Self
@@ -33,10 +34,12 @@ class ChatCompletions:
         self._extra_body = extra_body or {}
         self._wants_reasoning_back = "deepseek" in self._host or model.startswith("deepseek")
         self.name = f"{model} at {self._host}"
+        # Without a value the SDK would send OPENAI_API_KEY to whatever server this is.
+        api_key = api_key or "none"
         self._client = openai.AsyncOpenAI(
             base_url=base_url,
-            # Without a value the SDK would send OPENAI_API_KEY to whatever server this is.
-            api_key=api_key or "none",
+            api_key=api_key,
+            default_headers=None if self._host == "api.openai.com" else _own_headers(api_key),
             timeout=_TIMEOUT,
             http_client=openai.DefaultAioHttpClient(),
         )
@@ -130,6 +133,14 @@ class ChatCompletions:
             return f"{self._host} refused my API key; an admin should check api_key."
         detail = error.body.get("message") if isinstance(error.body, dict) else None
         return f"The model's server answered {error.status_code}: {detail or error.message}"
+
+
+def _own_headers(api_key: str) -> dict[str, Any]:
+    """Keeps back the headers that the SDK takes from the environment, meant for OpenAI alone."""
+    custom = re.findall(r"^\s*([^:\n]+?)\s*:", os.environ.get("OPENAI_CUSTOM_HEADERS", ""), re.M)
+    names = ["OpenAI-Organization", "OpenAI-Project", *custom]
+    omitted = {name: openai.Omit() for name in names if name.lower() != "authorization"}
+    return {**omitted, "Authorization": f"Bearer {api_key}"}
 
 
 def _call(request: ToolRequest) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from deskhand.bot.chat.post import Button, Post
+from deskhand.integrations.slack.directory import bare
 
 # Slack has no switch that turns a message's mentions off, so each is broken with a zero-width
 # space. Entities would show as they are inside code.
@@ -17,6 +18,8 @@ _LINK = re.compile(r"<((?:https?|mailto|tel):[^|>]*)(?:\|([^>]*))?>")
 
 def message(post: Post) -> dict[str, Any]:
     blocks: list[dict[str, Any]] = []
+    if pings := _pings(post):
+        blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": pings}})
     if post.markdown:
         blocks.append({"type": "markdown", "text": _defused(post.markdown)})
     # Rich text is shown exactly as given.
@@ -39,7 +42,7 @@ def message(post: Post) -> dict[str, Any]:
 def plain(post: Post) -> str:
     """For notifications and screen readers, and in place of blocks that Slack refuses."""
     text = "\n".join(filter(None, (post.markdown, post.text, post.code, post.footer)))
-    return html.escape(_defused(text), quote=False)
+    return " ".join(filter(None, (_pings(post), html.escape(_defused(text), quote=False))))
 
 
 def read(text: str, bot_user_id: str) -> str:
@@ -54,8 +57,13 @@ def _typed_link(match: re.Match[str]) -> str:
     if not label:
         return target
     # Slack links bare addresses by itself, with what was typed as the label.
-    bare = target.partition(":")[2].removeprefix("//")
-    return label if label in (target, bare) else f"{label} ({target})"
+    typed = target.partition(":")[2].removeprefix("//")
+    return label if label in (target, typed) else f"{label} ({target})"
+
+
+def _pings(post: Post) -> str:
+    people = (f"<@{bare(person)}>" for person in post.ping)
+    return " ".join([*people, *(f"<!subteam^{bare(group)}>" for group in post.ping_groups)])
 
 
 def _defused(text: str) -> str:

@@ -4,24 +4,33 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+from slack_bolt import BoltResponse
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
 
+from deskhand.bot.chat.form import Form
 from deskhand.bot.chat.platform import RateLimitedError, UncertainError, UndeliverableError
 from deskhand.bot.desk import Desk
-from deskhand.bot.request import Address, Request
-from deskhand.integrations.slack import blocks
-from deskhand.integrations.slack.people import People
-from deskhand.integrations.slack.platform import SlackPlatform, explained_at_start
+from deskhand.bot.errors import NOT_STORED, StoreError
+from deskhand.bot.request import Address, Person, Request
+from deskhand.integrations.slack import blocks, modal
+from deskhand.integrations.slack.errors import explained_at_start, translated
+from deskhand.integrations.slack.platform import SlackPlatform
 
 log = logging.getLogger(__name__)
 
 # The subtypes in which a person wrote something new. The rest are edits, joins and the like.
 _WRITTEN = (None, "file_share", "thread_broadcast", "me_message")
+_WILL_BE_RESENT = (
+    "My database is not working, so I have not taken this request. Slack offers it again for about "
+    "five minutes. If no answer has come by then, tell an admin."
+)
+_PLATFORM_ERRORS = (RateLimitedError, UncertainError, UndeliverableError)
 
 
 class SlackListener:
@@ -29,11 +38,11 @@ class SlackListener:
         self._platform = platform
         self._app_token = app_token
         self._desk = desk
-        self._people = People(platform)
+        self._directory = platform.directory
 
         async def authorize() -> AuthorizeResult:
             return AuthorizeResult(
-                enterprise_id=None, team_id=platform.team_id, bot_user_id=platform.user_id
+                enterprise_id=None, team_id=platform.directory.team_id, bot_user_id=platform.user_id
             )
 
         # Bolt warns of SLACK_BOT_TOKEN in the environment, where Deskhand's users keep it.
@@ -51,6 +60,7 @@ class SlackListener:
         self._app.event("app_mention")(self._on_message)
         self._app.event("message")(self._on_message)
         self._app.action(re.compile(""))(self._on_click)
+        self._app.view(modal.CALLBACK)(self._on_submit)
         # Slack keeps resending an event that no listener takes.
         self._app.event(re.compile(""))(self._ignore)
 
@@ -70,36 +80,75 @@ class SlackListener:
         finally:
             await handler.close_async()  # type: ignore[no-untyped-call]
 
-    async def _on_message(self, event: dict[str, Any], body: dict[str, Any]) -> None:
+    async def _on_message(self, event: dict[str, Any], body: dict[str, Any]) -> BoltResponse | None:
         # A mention in a channel also arrives as a plain message, and a DM only as one.
         if event["type"] == "message" and event.get("channel_type") != "im":
-            return
+            return None
         if event.get("bot_id") or not event.get("user") or event.get("subtype") not in _WRITTEN:
-            return
-        asker = await self._people.get(event["user"], bool(body.get("is_ext_shared_channel")))
+            return None
+        asker = await self._directory.person(f"slack:{event['user']}")
         channel, thread = event["channel"], event.get("thread_ts")
         request = Request(
             # Not the event id, which is new when the message is edited.
             key=f"slack:{channel}:{event['ts']}",
             address=Address("slack", channel, thread or event["ts"]),
-            asker=asker,
+            asker=replace(asker, standing="outsider")
+            if body.get("is_ext_shared_channel")
+            else asker,
             text=blocks.read(event.get("text", ""), self._platform.user_id),
         )
-        if refusal := await self._desk.submit(request):
-            await self._whisper(Address("slack", channel, thread or ""), event["user"], refusal)
+        here = Address("slack", channel, thread or "")
+        try:
+            await self._whisper(here, event["user"], await self._desk.submit(request))
+        except StoreError as error:
+            log.error("A request was not accepted, and is left for Slack to resend: %s", error)
+            await self._whisper(here, event["user"], _WILL_BE_RESENT)
+            return BoltResponse(status=503)
+        return None
 
     async def _on_click(self, ack: AsyncAck, action: dict[str, Any], body: dict[str, Any]) -> None:
         await ack()
         user_id = body["user"]["id"]
-        if refusal := await self._desk.click(await self._people.get(user_id), action["action_id"]):
-            thread = body.get("message", {}).get("thread_ts", "")
-            await self._whisper(Address("slack", body["channel"]["id"], thread), user_id, refusal)
+        person = await self._directory.person(f"slack:{user_id}")
+        try:
+            reply = await self._desk.clicks.press(person, action["action_id"], modal.LIMITS)
+            if isinstance(reply, Form):
+                reply = await self._open(reply, person, body["trigger_id"])
+        except StoreError as error:
+            log.error("A click was not accepted: %s", error)
+            reply = NOT_STORED
+        thread = body.get("message", {}).get("thread_ts", "")
+        await self._whisper(Address("slack", body["channel"]["id"], thread), user_id, reply)
+
+    async def _open(self, form: Form, person: Person, trigger_id: str) -> str | None:
+        try:
+            with translated():
+                await self._platform.client.views_open(trigger_id=trigger_id, view=modal.view(form))
+        except _PLATFORM_ERRORS as error:
+            log.warning("Could not open a form: %r", error)
+            return await self._desk.clicks.without_form(person, form.id)
+        return None
+
+    async def _on_submit(self, ack: AsyncAck, view: dict[str, Any], body: dict[str, Any]) -> None:
+        person = await self._directory.person(f"slack:{body['user']['id']}")
+        form_id, values = view["private_metadata"], modal.values(view)
+        try:
+            refusal = await self._desk.clicks.submit(person, form_id, values, modal.LIMITS)
+        except StoreError as error:
+            log.error("A form was not accepted: %s", error)
+            refusal = NOT_STORED
+        if refusal:
+            # The form stays open with what was typed, and this under its first field.
+            await ack(response_action="errors", errors={view["blocks"][0]["block_id"]: refusal})
+        else:
+            await ack()
 
     async def _ignore(self) -> None:
         pass
 
-    async def _whisper(self, address: Address, user_id: str, text: str) -> None:
+    async def _whisper(self, address: Address, user_id: str, text: str | None) -> None:
         try:
-            await self._platform.whisper(address, user_id, text)
-        except (RateLimitedError, UncertainError, UndeliverableError) as error:
+            if text:
+                await self._platform.whisper(address, user_id, text)
+        except _PLATFORM_ERRORS as error:
             log.warning("Could not tell %s of a refusal: %r", user_id, error)

@@ -1,33 +1,38 @@
 """Deskhand's messages on Slack."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, contextmanager
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import AsyncExitStack
+from functools import partial
 from typing import Any, Self
 
 import aiohttp
-from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from deskhand.bot.chat.platform import (
     Action,
     Rate,
-    RateLimitedError,
-    UncertainError,
-    UndeliverableError,
 )
 from deskhand.bot.chat.post import Post
 from deskhand.bot.errors import ConfigError
 from deskhand.bot.request import Address
 from deskhand.integrations.slack import blocks
+from deskhand.integrations.slack.directory import SlackDirectory
+from deskhand.integrations.slack.errors import code_of, explained_at_start, translated
 
 SCOPES = (
     "app_mentions:read",
     "channels:history",
+    "channels:read",
     "chat:write",
     "files:write",
     "groups:history",
+    "groups:read",
     "im:history",
+    "im:read",
+    "im:write",
+    "usergroups:read",
     "users:read",
 )
 
@@ -36,19 +41,6 @@ _RATES: Mapping[Action, Sequence[Rate]] = {
     "edit": (Rate(45 / 60, 5, "platform"),),
 }
 _METADATA_TYPE = "deskhand_reply"
-# Slack's own faults, and those that the operator can mend without the reply being lost.
-_WORTH_RETRYING = {
-    "account_inactive",
-    "fatal_error",
-    "internal_error",
-    "invalid_auth",
-    "org_login_required",
-    "request_timeout",
-    "service_unavailable",
-    "team_added_to_org",
-    "token_expired",
-    "token_revoked",
-}
 _BLOCKS_REFUSED = {"block_mismatch", "invalid_blocks", "msg_blocks_too_long", "msg_blocks_too_many"}
 
 
@@ -57,11 +49,14 @@ class SlackPlatform:
     # An edit's `text` may hold 4,000 characters, so the plain fallback always fits.
     size_limit = 3900
 
-    def __init__(self, bot_token: str, api_url: str, pacing: bool = True) -> None:
+    def __init__(
+        self, bot_token: str, api_url: str, pacing: bool = True, named: Collection[str] = ()
+    ) -> None:
         self.rates = _RATES if pacing else {}
         # No retry handlers: the default one posts again after a dropped connection.
         self.client = AsyncWebClient(bot_token, base_url=api_url, retry_handlers=[])
-        self.team_id = self.user_id = self._bot_id = ""
+        self.directory = SlackDirectory(self.client, named)
+        self.user_id = self._bot_id = ""
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -80,7 +75,8 @@ class SlackPlatform:
             me = await self.client.auth_test()
         if not me.get("bot_id"):
             raise ConfigError(f"slack.bot_token: this is not a bot's token; {fix}.")
-        self.team_id, self.user_id, self._bot_id = me["team_id"], me["user_id"], me["bot_id"]
+        self.directory.team_id = me["team_id"]
+        self.user_id, self._bot_id = me["user_id"], me["bot_id"]
         granted = me.headers.get("x-oauth-scopes")
         if granted and (missing := sorted(set(SCOPES) - set(map(str.strip, granted.split(","))))):
             raise ConfigError(
@@ -92,11 +88,11 @@ class SlackPlatform:
         return len(blocks.plain(post).encode("utf-16-le")) // 2
 
     async def post(self, address: Address, post: Post, reference: str) -> str:
-        with _translated():
+        with translated():
             if post.file:
                 upload = await self.client.files_upload_v2(
                     channel=address.channel,
-                    thread_ts=address.thread,
+                    thread_ts=address.thread or None,
                     content=post.file.text,
                     filename=post.file.name,
                     title=f"{post.file.name} ({reference})",
@@ -106,29 +102,30 @@ class SlackPlatform:
                 self.client.chat_postMessage,
                 post,
                 channel=address.channel,
-                thread_ts=address.thread,
+                thread_ts=address.thread or None,
                 metadata={"event_type": _METADATA_TYPE, "event_payload": {"reference": reference}},
-                mrkdwn=False,
+                mrkdwn=bool(post.ping or post.ping_groups),
                 unfurl_links=False,
                 unfurl_media=False,
             )
             return str(posted["ts"])
 
     async def edit(self, address: Address, message_id: str, post: Post, reference: str) -> None:
-        with _translated():
+        with translated():
             await _with_plain_fallback(
                 self.client.chat_update, post, channel=address.channel, ts=message_id, parse="none"
             )
 
     async def delete(self, address: Address, message_id: str) -> None:
-        with _translated():
+        with translated():
             await self.client.chat_delete(channel=address.channel, ts=message_id)
 
     async def find(self, address: Address, reference: str) -> str | None:
-        with _translated():
-            async for page in await self.client.conversations_replies(
-                channel=address.channel, ts=address.thread, include_all_metadata=True
-            ):
+        read = self.client.conversations_history
+        if address.thread:
+            read = partial(self.client.conversations_replies, ts=address.thread)
+        with translated():
+            async for page in await read(channel=address.channel, include_all_metadata=True):
                 for message in page["messages"]:
                     if self._is_marked(message, reference):
                         return str(message["ts"])
@@ -136,7 +133,7 @@ class SlackPlatform:
 
     async def whisper(self, address: Address, user_id: str, text: str) -> None:
         """Tell one person something, in the thread if there is one."""
-        with _translated():
+        with translated():
             await self.client.chat_postEphemeral(
                 channel=address.channel,
                 thread_ts=address.thread or None,
@@ -158,39 +155,6 @@ async def _with_plain_fallback(
     try:
         return await send(**arguments, **blocks.message(post))
     except SlackApiError as error:
-        if post.buttons or _code(error) not in _BLOCKS_REFUSED:
+        if post.buttons or code_of(error) not in _BLOCKS_REFUSED:
             raise
     return await send(**arguments, text=blocks.plain(post), blocks=[])
-
-
-@contextmanager
-def explained_at_start(setting: str, fix: str) -> Iterator[None]:
-    try:
-        yield
-    except SlackApiError as error:
-        if code := _code(error):
-            raise ConfigError(f"{setting}: Slack answered {code}; {fix}.") from None
-        raise ConfigError("slack.api_url: no Slack API answered; check it, or try again.") from None
-    except (aiohttp.ClientError, TimeoutError) as error:
-        cause = str(error) or "timed out"
-        raise ConfigError(f"Cannot reach Slack ({cause}); check slack.api_url.") from None
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except SlackApiError as error:
-        code, status = _code(error), getattr(error.response, "status_code", None)
-        if status == 429 or code in ("ratelimited", "rate_limited"):
-            raise RateLimitedError(float(error.response.headers.get("Retry-After", 5))) from error
-        if not code or code in _WORTH_RETRYING:
-            raise UncertainError(f"Slack answered {code or status}") from error
-        raise UndeliverableError(f"Slack answered {code}") from error
-    except (SlackClientError, aiohttp.ClientError, TimeoutError) as error:
-        raise UncertainError(f"no answer from Slack ({type(error).__name__})") from error
-
-
-def _code(error: SlackApiError) -> str | None:
-    data = getattr(error.response, "data", None)
-    return data.get("error") if isinstance(data, dict) else None

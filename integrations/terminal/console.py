@@ -4,7 +4,7 @@ import re
 import signal
 import sys
 
-from deskhand.bot import Agent, Answer, Call
+from deskhand.bot import Agent, Answer, Call, DeskhandError, ToolError
 from deskhand.bot.chat import steps
 from deskhand.bot.events import Event, StepChanged
 from deskhand.bot.text import exact_json
@@ -25,23 +25,29 @@ class Console:
         )
 
     def _on_event(self, event: Event) -> None:
-        if not (self._show_steps and isinstance(event, StepChanged)):
+        if not isinstance(event, StepChanged):
             return
         call = event.call
+        # After an unknown outcome only a person may let a write run.
+        self._approve_all &= not call.doubts
+        if not self._show_steps:
+            return
         if event.is_new and call.position == 0 and call.purpose:
             tell(call.purpose)
         if not call.is_open:
             tell(steps.step(call))
 
     def _approve(self, call: Call) -> bool:
-        tell(f"Approval needed: {call.tool}\n{exact_json(call.arguments)}")
+        lines = (f"Approval needed: {call.tool}", call.caution, exact_json(call.arguments))
+        tell("\n".join(filter(None, lines)))
         if self._approve_all:
             tell("Approved by --yes.")
             return True
         if not sys.stdin.isatty():
-            tell("Denied: there is no terminal to ask. Pass --yes to approve writes.")
-            return False
-        return (read_line("Approve? [y/N] ") or "").lower() in ("y", "yes")
+            raise ToolError("Denied: there is no terminal to ask. Pass --yes to approve writes.")
+        if (typed := read_line("Approve? [y/N] ")) is None:
+            raise DeskhandError("Interrupted, so the write did not run.")
+        return typed.lower() in ("y", "yes")
 
 
 def printable(text: str) -> str:

@@ -35,6 +35,7 @@ class DiscordRest(DiscordHttp):
             ("PUT", app + "/commands", self._sync_commands),
             ("PUT", app + guild + "/commands", self._sync_commands),
             ("GET", guild, self._get_guild),
+            ("GET", guild + "/members", self._list_members),
             ("GET", guild + "/members" + user, self._get_member),
             ("GET", channel, self._get_channel),
             ("PATCH", channel, self._modify_channel),
@@ -89,6 +90,15 @@ class DiscordRest(DiscordHttp):
         if user_id not in self._users or not self._users[user_id].member:
             raise Refusal(404, 10007, "Unknown Member")
         return self._member_json(user_id, guild_id)
+
+    async def _list_members(self, request, guild_id):
+        await self._get_guild(request, guild_id)
+        if not self.privileged_intents:
+            raise Refusal(403, 50001, "Missing Access")
+        after, limit = int(request.query.get("after", 0)), int(request.query.get("limit", 1))
+        require(1 <= limit <= 1000, "limit is outside 1 to 1000")
+        ids = sorted(id for id, user in self._users.items() if user.member and id > after)
+        return [self._member_json(user_id, guild_id) for user_id in ids[:limit]]
 
     async def _open_dm(self, request):
         user_id = int(request.body["recipient_id"])

@@ -138,6 +138,9 @@ class DiscordState(LoopbackServer):
         self._users[user.id] = user
         return user.id
 
+    def remove_member(self, user_id):
+        self._users[user_id].member = False
+
     def add_role(self, name, guild_id=None):
         role_id = self._new_id()
         self._roles[role_id] = (name, guild_id or self.guild_id)

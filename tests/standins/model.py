@@ -191,6 +191,7 @@ class ModelStandIn(LoopbackServer):
         return web.json_response({"object": "list", "data": models})
 
     async def _complete(self, request):
+        self.last_headers = request.headers
         if (refusal := self._refuse_key(request)) is not None:
             return refusal
         try:

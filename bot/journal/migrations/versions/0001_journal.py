@@ -28,10 +28,13 @@ def upgrade() -> None:
         sa.Column("text", sa.String(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("rounds", sa.Integer(), nullable=False),
-        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("worker", sa.String(), nullable=False),
+        sa.Column("interruptions", sa.Integer(), nullable=False),
         sa.Column("fence", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.Column("finished_at", sa.Float(), nullable=True),
+        sa.Column("refusal", sa.String(), nullable=True),
+        sa.Column("erased", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["parent_id"], ["runs.id"], name=op.f("fk_runs_parent_id")),
         sa.ForeignKeyConstraint(["thread_id"], ["threads.id"], name=op.f("fk_runs_thread_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_runs")),
@@ -39,6 +42,9 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index(op.f("ix_runs_asker_created_at"), "runs", ["asker", "created_at"], unique=False)
+    op.create_index(
+        op.f("ix_runs_erased_finished_at"), "runs", ["erased", "finished_at"], unique=False
+    )
     op.create_index(op.f("ix_runs_parent_id"), "runs", ["parent_id"], unique=False)
     op.create_index(op.f("ix_runs_state"), "runs", ["state"], unique=False)
     op.create_index(op.f("ix_runs_thread_id_state"), "runs", ["thread_id", "state"], unique=False)
@@ -54,19 +60,24 @@ def upgrade() -> None:
         sa.Column("purpose", sa.String(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
+        sa.Column("is_write", sa.Boolean(), nullable=False),
         sa.Column("result", sa.String(), nullable=False),
         sa.Column("result_is_json", sa.Boolean(), nullable=False),
         sa.Column("told", sa.String(), nullable=False),
+        sa.Column("caution", sa.String(), nullable=False),
+        sa.Column("proposed", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("doubts", sa.Integer(), nullable=False),
         sa.Column("expires_at", sa.Float(), nullable=True),
+        sa.Column("remind_at", sa.Float(), nullable=True),
+        sa.Column("due_at", sa.Float(), nullable=True),
         sa.Column("started_at", sa.Float(), nullable=True),
         sa.Column("finished_at", sa.Float(), nullable=True),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_calls_run_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_calls")),
     )
     op.create_index(op.f("ix_calls_run_id"), "calls", ["run_id"], unique=False)
-    op.create_index(
-        op.f("ix_calls_state_expires_at"), "calls", ["state", "expires_at"], unique=False
-    )
+    op.create_index(op.f("ix_calls_state_due_at"), "calls", ["state", "due_at"], unique=False)
     op.create_table(
         "messages",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -80,10 +91,13 @@ def upgrade() -> None:
         sa.Column("is_error", sa.Boolean(), nullable=False),
         sa.Column("raw", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("usage", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("call_id", sa.String(), nullable=True),
+        sa.ForeignKeyConstraint(["call_id"], ["calls.id"], name=op.f("fk_messages_call_id")),
         sa.ForeignKeyConstraint(["run_id"], ["runs.id"], name=op.f("fk_messages_run_id")),
         sa.ForeignKeyConstraint(["thread_id"], ["threads.id"], name=op.f("fk_messages_thread_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_messages")),
     )
+    op.create_index(op.f("ix_messages_call_id"), "messages", ["call_id"], unique=False)
     op.create_index(op.f("ix_messages_run_id"), "messages", ["run_id"], unique=False)
     op.create_index(op.f("ix_messages_thread_id_id"), "messages", ["thread_id", "id"], unique=False)
     op.create_table(
@@ -117,7 +131,10 @@ def upgrade() -> None:
         sa.Column("call_id", sa.String(), nullable=False),
         sa.Column("person", sa.String(), nullable=False),
         sa.Column("person_name", sa.String(), nullable=False),
+        sa.Column("groups", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("verdict", sa.String(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("detail", sa.String(), nullable=False),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.ForeignKeyConstraint(["call_id"], ["calls.id"], name=op.f("fk_votes_call_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_votes")),

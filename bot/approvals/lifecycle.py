@@ -1,0 +1,122 @@
+"""A call's changes of state, as transactions. Each holds the run's lock, so none interleave."""
+
+import time
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from deskhand.bot.approvals import board, rules
+from deskhand.bot.call import Call, State
+from deskhand.bot.journal import calls, runs
+from deskhand.bot.journal.store import signal
+from deskhand.bot.options import DAY, Options
+from deskhand.bot.request import Person
+from deskhand.bot.run import Run
+
+_DESKHAND = Person("deskhand", "Deskhand")
+
+
+def suspend(connection: Connection, options: Options, run: Run, waiting: tuple[Call, ...]) -> None:
+    """Ask for the decisions that the run lacks, and let go of it."""
+    runs.hold(connection, run)
+    stored = {call.id: call for call in calls.of_run(connection, run.id)}
+    asked = [
+        _ask(connection, options, run, call)
+        for call in waiting
+        if stored[call.id].state in ("pending", "running")
+    ]
+    stored.update((call.id, call) for call in asked)
+    if asked and run.reply_to:
+        board.post(connection, options, run, asked, run.reply_to)
+        signal(connection, "clock", "")
+    # A click may have landed while the run was busy with another of its calls.
+    changed = [stored[call.id] for call in waiting if stored[call.id].state != "waiting"]
+    decided = any(not (call.is_open and call.is_held_by(stored.values())) for call in changed)
+    runs.update(connection, run, state="ready" if decided else "suspended", interruptions=0)
+
+
+def _ask(connection: Connection, options: Options, run: Run, call: Call) -> Call:
+    requirement, now = rules.requirement(options, run, call.tool), time.time()
+    expires_at = now + requirement.expiry
+    remind_at = expires_at - min(requirement.expiry / 2, DAY)
+    # The asker is in the thread already. Anyone else has to be fetched.
+    due_at = remind_at if requirement.is_default else now
+    call = replace(call, expires_at=expires_at, remind_at=remind_at, due_at=due_at)
+    calls.save(connection, call)
+    if call.doubts:
+        calls.add_vote(connection, call, _DESKHAND, "unknown", call.result)
+    return call
+
+
+def record_intent(connection: Connection, options: Options, run: Run, call: Call) -> bool:
+    """Spend the approval, so that it cannot start the call again. False if it no longer holds."""
+    runs.hold(connection, run)
+    stored = calls.get(connection, call.id)
+    if stored is None or stored.state != "approved":
+        raise runs.RunLostError(run.id)
+    approvals = calls.approvals_of(stored, calls.votes_on(connection, call.id))
+    if rules.requirement(options, run, call.tool).missing(approvals):
+        return False
+    calls.save(connection, call)
+    return True
+
+
+def finish_call(connection: Connection, options: Options, run: Run, call: Call) -> None:
+    runs.hold(connection, run)
+    calls.save(connection, call)
+    # A card that says who approved it stays true of a call that went well.
+    if call.state != "done":
+        board.refresh(connection, options, run, call)
+
+
+def abandon_calls(connection: Connection, options: Options, run: Run) -> list[Call]:
+    """Close whatever a failed run leaves open, and return all its calls."""
+    runs.hold(connection, run)
+    for call in calls.of_run(connection, run.id):
+        if call.state == "running" and call.is_write:
+            save(connection, options, run, call.ended("unknown", "It was interrupted."))
+        elif call.is_open:
+            save(connection, options, run, call.ended("withdrawn", "The request ended first."))
+    return calls.of_run(connection, run.id)
+
+
+def lock(connection: Connection, call_id: str) -> tuple[Run, Call] | None:
+    if not (call := calls.get(connection, call_id)):
+        return None
+    run = runs.lock(connection, call.run_id)
+    # Read again: it may have changed while the lock was awaited.
+    return run, calls.get(connection, call_id) or call
+
+
+def expire(connection: Connection, options: Options, call_id: str) -> None:
+    close(connection, options, call_id, "expired", "Nobody approved it in time.")
+
+
+def withdraw(connection: Connection, options: Options, call_id: str, reason: str) -> None:
+    close(connection, options, call_id, "withdrawn", reason)
+
+
+def close(connection: Connection, options: Options, call_id: str, state: State, why: str) -> None:
+    """End a call that is still waiting, without running it."""
+    if (found := lock(connection, call_id)) and found[1].state == "waiting":
+        run, call = found
+        save(connection, options, run, call.ended(state, why))
+        runs.wake(connection, run)
+
+
+def card_failed(
+    connection: Connection, options: Options, call_id: str, address: str, problem: str
+) -> None:
+    """Nobody may approve what they could not be shown."""
+    if not (found := lock(connection, call_id)):
+        return
+    run, call = found
+    if address == run.reply_to:
+        withdraw(connection, options, call_id, f"Its card could not be shown ({problem}).")
+    else:
+        board.take_down(connection, run, call, address)
+
+
+def save(connection: Connection, options: Options, run: Run, call: Call) -> None:
+    calls.save(connection, call)
+    board.refresh(connection, options, run, call)

@@ -1,0 +1,72 @@
+"""Running a tool's own code, and turning whatever comes of it into text."""
+
+import asyncio
+import copy
+import logging
+import re
+from typing import Any
+
+from pydantic_core import to_json
+
+from deskhand.bot.definition import Arguments, Handler
+from deskhand.bot.errors import OutcomeUnknownError, ToolError
+
+log = logging.getLogger(__name__)
+
+# By the names of an exception's classes, since each HTTP and database library has its own tree.
+_NEVER_SENT = re.compile(r"ConnectionRefused|ConnectError|ConnectTimeout|ClientConnector|gaierror")
+_BROKE_OFF = re.compile(
+    r"Timeout|Disconnect|ProtocolError|ReadError|WriteError|PayloadError|IncompleteRead|ClientOSError"
+    r"|ChunkedEncoding|Connection(Reset|Aborted|Closed|Lost)|BrokenPipe"
+)
+
+
+class TimeLimitError(OutcomeUnknownError):
+    pass
+
+
+async def within_limit(handler: Handler, name: str, arguments: Arguments, seconds: float) -> Any:
+    """Whatever goes wrong in the handler comes out as a `ToolError`."""
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            # A copy, so that a handler cannot change what is on record or what runs next.
+            return await handler(copy.deepcopy(arguments))
+    except ToolError:
+        raise
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        if limit.expired():
+            raise TimeLimitError(f"No result within the limit of {seconds:g} s.") from None
+        log.warning("%s raised an exception", name, exc_info=True)
+        kind = OutcomeUnknownError if _may_have_arrived(error) else ToolError
+        raise kind(explain(error)) from error
+
+
+def as_text(value: Any) -> tuple[str, bool]:
+    """A tool's result, and whether that is JSON."""
+    if isinstance(value, str):
+        return value, False
+    try:
+        return to_json(value, fallback=str, inf_nan_mode="strings").decode(), True
+    except ValueError as error:
+        # The tool has done its work, so this must not read as a failure to be retried.
+        return f"The tool finished, but its result is not JSON: {error}", False
+
+
+def explain(error: BaseException) -> str:
+    return str(error) if isinstance(error, ToolError) else f"{type(error).__name__}: {error}"
+
+
+def _may_have_arrived(error: BaseException | None) -> bool:
+    """Whether a timeout or a lost connection is behind the error."""
+    if type(error) is ConnectionError:
+        return True
+    for _ in range(10):
+        names = " ".join(kind.__name__ for kind in type(error).__mro__)
+        if error is None or _NEVER_SENT.search(names):
+            break
+        if _BROKE_OFF.search(names):
+            return True
+        error = error.__cause__ or error.__context__
+    return False

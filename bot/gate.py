@@ -1,0 +1,70 @@
+"""What a call must pass before it runs: permission, schema, addresses and the tool's own check."""
+
+import json
+from dataclasses import dataclass
+
+from deskhand.bot import urls
+from deskhand.bot.approvals import rules
+from deskhand.bot.call import Call
+from deskhand.bot.definition import Arguments, Tool
+from deskhand.bot.errors import ToolError
+from deskhand.bot.execution import explain, within_limit
+from deskhand.bot.options import Options, matches
+from deskhand.bot.run import Progress
+from deskhand.bot.secrets import HIDDEN, Secrets
+from deskhand.bot.text import one_line
+
+
+class NotPermittedError(ToolError):
+    pass
+
+
+@dataclass(frozen=True)
+class Gate:
+    options: Options
+    secrets: Secrets
+
+    def permits(self, tool: Tool, progress: Progress) -> bool:
+        limits = [p for p in self.options.permissions if matches(tool.name, p.tools)]
+        asker, channel = progress.asker, progress.run.channel
+        admitted = all(audience.admits(asker, channel) for audience in (*tool.only_for, *limits))
+        return admitted and not self.secrets.occur_in(tool.definition)
+
+    def authorise(self, tool: Tool, progress: Progress) -> None:
+        if not self.permits(tool, progress):
+            raise NotPermittedError(f"{tool.name} is not allowed for this person or channel.")
+
+    def pinned(self, tool: Tool, arguments: Arguments) -> Arguments:
+        """The arguments, valid and with their defaults."""
+        try:
+            pinned = tool.pin(arguments)
+        except Exception as error:  # A tool's own validators can raise anything.
+            raise ToolError(explain(error)) from error
+        text = json.dumps(pinned)
+        if self.secrets.occur_in(text):
+            raise ToolError("The arguments hold a secret, which would be shown and stored.")
+        if HIDDEN in text and not tool.read_only:
+            raise ToolError(f"{HIDDEN} stands for a hidden value. Writing it would destroy that.")
+        return pinned
+
+    async def check(self, tool: Tool, arguments: Arguments, about_to_run: bool = False) -> None:
+        if tool.open_web and (links := list(urls.links_in(arguments))):
+            try:
+                await urls.refuse_private(links, self.options.web, resolve=about_to_run)
+            except ToolError as error:
+                raise NotPermittedError(str(error)) from None
+        if tool.check:
+            await within_limit(tool.check, tool.name, arguments, self.options.limits.tool_seconds)
+
+    def needs_approval(self, tool: Tool) -> bool:
+        return not tool.read_only or rules.is_guarded(self.options, tool.name)
+
+    def caution(self, tool: Tool, call: Call, progress: Progress) -> str:
+        """Why even a read of these arguments needs approval, if it does."""
+        if not (tool.open_web and (links := list(urls.links_in(call.arguments)))):
+            return ""
+        written = [message.text for message in progress.messages if message.role == "user"]
+        if not (link := urls.composed(links, written, self.options.web)):
+            return ""
+        where = f" on {one_line(link.host, 100)}" if link.host else ""
+        return f"The model composed an address{where}, and an address can carry data out."

@@ -1,0 +1,88 @@
+"""Who is who on Slack."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+from slack_sdk.web.async_client import AsyncWebClient
+
+from deskhand.bot.chat.platform import UndeliverableError
+from deskhand.bot.chat.recent import Recent
+from deskhand.bot.request import Address, Person, Standing
+from deskhand.integrations.slack.errors import translated
+
+log = logging.getLogger(__name__)
+
+
+class SlackDirectory:
+    def __init__(self, client: AsyncWebClient, named: Collection[str]) -> None:
+        """`named` are the ids in the settings. Only the groups among them are ever looked up."""
+        self.team_id = ""
+        self.groups = sorted(entry for entry in named if entry.startswith("slack:S"))
+        self._client = client
+        self._users = Recent(self._look_up_user)
+        self._group_members = Recent(self._look_up_group)
+        self._channel_members = Recent(self._look_up_channel)
+
+    async def person(self, person_id: str) -> Person:
+        groups = [g for g in self.groups if person_id in await self._group_members.get(g)]
+        return replace(await self._users.get(person_id), groups=frozenset(groups))
+
+    async def members(self, person_or_group: str) -> list[str]:
+        if person_or_group in self.groups:
+            return await self._group_members.get(person_or_group)
+        return [person_or_group]
+
+    async def can_see(self, person_id: str, address: Address) -> bool:
+        # Anyone can open a public channel, but only its members are notified of a mention.
+        return bare(person_id) in await self._channel_members.get(address.channel)
+
+    async def direct_address(self, person_id: str) -> Address:
+        with translated():
+            opened = await self._client.conversations_open(users=bare(person_id))
+        return Address("slack", opened["channel"]["id"], "")
+
+    async def _look_up_user(self, person_id: str) -> Person:
+        try:
+            with translated():
+                user = (await self._client.users_info(user=bare(person_id)))["user"]
+        except UndeliverableError as error:
+            log.warning("Taking %s for an outsider: %s", person_id, error)
+            return Person(person_id, person_id, "outsider")
+        name = user.get("profile", {}).get("display_name") or user.get("real_name") or user["name"]
+        return Person(person_id, name, self._standing(user))
+
+    async def _look_up_group(self, group: str) -> list[str]:
+        try:
+            with translated():
+                listed = await self._client.usergroups_users_list(usergroup=bare(group))
+        except UndeliverableError as error:
+            log.error("The user group %s counts as empty: %s", group, error)
+            return []
+        return [f"slack:{user}" for user in listed["users"]]
+
+    async def _look_up_channel(self, channel: str) -> set[str]:
+        members: set[str] = set()
+        try:
+            with translated():
+                async for page in await self._client.conversations_members(
+                    channel=channel, limit=1000
+                ):
+                    members.update(page["members"])
+        except UndeliverableError as error:
+            log.warning("Cannot list who is in %s, so approvers get DMs: %s", channel, error)
+        return members
+
+    def _standing(self, user: dict[str, Any]) -> Standing:
+        # On Enterprise Grid a member's home workspace can be another of the organisation's.
+        teams = {user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ())}
+        if self.team_id not in teams:
+            return "outsider"
+        if any(user.get(flag) for flag in ("is_bot", "is_stranger", "deleted")):
+            return "outsider"
+        return "guest" if user.get("is_restricted") or user.get("is_ultra_restricted") else "member"
+
+
+def bare(platform_id: str) -> str:
+    return platform_id.removeprefix("slack:")
