@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 from weakref import WeakValueDictionary
@@ -13,8 +14,9 @@ from deskhand.bot.approvals import lifecycle, voting
 from deskhand.bot.approvals.cards import Press
 from deskhand.bot.call import Call
 from deskhand.bot.definition import Tool
-from deskhand.bot.errors import ConfigError, ToolError
+from deskhand.bot.errors import ConfigError, StoreError, ToolError
 from deskhand.bot.events import Answer, Emit, Outcome
+from deskhand.bot.failure import abandon_thread
 from deskhand.bot.gate import Gate
 from deskhand.bot.journal import outbox, runs
 from deskhand.bot.journal.ids import short_id
@@ -88,17 +90,25 @@ class Agent:
         """
         address = Address("local", "terminal", well_formed(thread) if thread else short_id())
         request = self.cleaned(Request(short_id(), address, _local_person(), text))
-        thread_id, caller = str(address), _Caller(request.asker, on_event)
+        thread_id = str(address)
         async with self._turns.setdefault(thread_id, asyncio.Lock()):
             if thread:
-                await self.runner.abandon(thread_id)
-            await self.store.run(runs.add, request, reply_to=None)
-            while outcome := await self.runner.advance_next(thread_id, caller):
-                if isinstance(outcome, Answer):
-                    return outcome
-                # One at a time, so that each is decided knowing how the one before went.
-                await self._decide(outcome.waiting[0], request.asker, approve)
-        return Answer("Another process took this thread over.", failed=True)
+                await self.store.run(abandon_thread, self.options, thread_id)
+            try:
+                return await self._answer(request, _Caller(request.asker, on_event), approve)
+            except BaseException:
+                with suppress(StoreError):
+                    await self.store.run(abandon_thread, self.options, thread_id)
+                raise
+
+    async def _answer(self, request: Request, caller: "_Caller", approve: Approve) -> Answer:
+        run_id = await self.store.run(runs.add, request, reply_to=None)
+        while outcome := await self.runner.advance_next(str(request.address), caller):
+            if isinstance(outcome, Answer):
+                return outcome
+            # One at a time, so that each is decided knowing how the one before went.
+            await self._decide(outcome.waiting[0], request.asker, approve)
+        raise runs.RunLostError(run_id)
 
     async def _decide(self, call: Call, person: Person, approve: Approve) -> None:
         store, options = self.store, self.options

@@ -59,6 +59,8 @@ class Call:
     """Rises with each edit and each doubt. A vote counts for one version only."""
     doubts: int = 0
     """How many executions have ended with no known outcome."""
+    terms: str = ""
+    """The rules under which its card was last drawn."""
     expires_at: float | None = None
     """Set once the call has asked for approval."""
     remind_at: float | None = None

@@ -16,6 +16,7 @@ from deskhand.bot.chat.platform import Platform
 from deskhand.bot.chat.post import Post
 from deskhand.bot.chat.sender import Sender
 from deskhand.bot.chat.thread_view import ThreadView
+from deskhand.bot.forgetting import forget
 from deskhand.bot.journal import erasure, outbox, runs
 from deskhand.bot.request import Address, Person, Request
 from deskhand.bot.run import Progress, Run
@@ -46,6 +47,7 @@ class Desk:
             await sender.recover()
         for thread_id in await self._store.run(runs.threads_with_work, list(self._senders)):
             self._threads.wake(thread_id)
+        await self._summons.recover()
         for chore in ("approvals", "retention", "rules"):
             self._chores.wake(chore)
         return self
@@ -96,7 +98,9 @@ class Desk:
         elif chore == "rules":
             await review.report_quorums(options, self._directories)
         elif options.retention:
-            await erasure.erase(self._store, erasure.older_than(options.retention))
+            await forget(
+                self._store, options, list(self._senders), erasure.older_than(options.retention)
+            )
             again_at = math.inf
         if alarm := self._alarms.pop(chore, None):
             alarm.cancel()

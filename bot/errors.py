@@ -9,6 +9,7 @@ DeskhandError
     └── OutcomeUnknownError   a person: the action may have happened
 """
 
+NOT_IDENTIFIED = "I could not check who you are, so nothing was done. Please try again."
 NOT_STORED = "My database is not working, so nothing was done. Try again, or tell an admin."
 
 

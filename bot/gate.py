@@ -9,6 +9,7 @@ from deskhand.bot.call import Call
 from deskhand.bot.definition import Arguments, Tool
 from deskhand.bot.errors import ToolError
 from deskhand.bot.execution import explain, within_limit
+from deskhand.bot.links import links_in
 from deskhand.bot.options import Options, matches
 from deskhand.bot.run import Progress
 from deskhand.bot.secrets import HIDDEN, Secrets
@@ -48,9 +49,13 @@ class Gate:
         return pinned
 
     async def check(self, tool: Tool, arguments: Arguments, about_to_run: bool = False) -> None:
-        if tool.open_web and (links := list(urls.links_in(arguments))):
+        if tool.open_web and (links := list(links_in(arguments))):
+            # A message that mentions the wiki is no request to it, but a read sends no messages.
+            fetched = [
+                link for link in links if not link.in_prose or (tool.read_only and link.leads)
+            ]
             try:
-                await urls.refuse_private(links, self.options.web, resolve=about_to_run)
+                await urls.refuse_private(fetched, self.options.web, resolve=about_to_run)
             except ToolError as error:
                 raise NotPermittedError(str(error)) from None
         if tool.check:
@@ -61,7 +66,7 @@ class Gate:
 
     def caution(self, tool: Tool, call: Call, progress: Progress) -> str:
         """Why even a read of these arguments needs approval, if it does."""
-        if not (tool.open_web and (links := list(urls.links_in(call.arguments)))):
+        if not (tool.open_web and (links := list(links_in(call.arguments)))):
             return ""
         written = [message.text for message in progress.messages if message.role == "user"]
         if not (link := urls.composed(links, written, self.options.web)):

@@ -14,10 +14,11 @@ log = logging.getLogger(__name__)
 
 
 def check_patterns(options: Options, tools: Collection[str], unheard: Collection[str]) -> None:
-    """Refuse a rule that is misspelt, since its tool would go unguarded.
+    """Refuse rules that are misspelt, since their tools would go unguarded.
 
     `unheard` are the name prefixes of sources that have not listed their tools.
     """
+    mistakes = []
     for place, patterns in _patterns(options):
         idle = [
             pattern
@@ -29,11 +30,13 @@ def check_patterns(options: Options, tools: Collection[str], unheard: Collection
         for pattern in idle:
             problem = f"{place}: {pattern!r} matches no tool"
             if close := get_close_matches(pattern, unguarded, n=1, cutoff=0.8):
-                raise ConfigError(f"{problem}; did you mean {close[0]}?")
-            if len(idle) == len(patterns):
-                raise ConfigError(f"{problem}; correct it, or remove the rule.")
-            if not unheard:
+                mistakes.append(f"{problem}; did you mean {close[0]}?")
+            elif len(idle) == len(patterns):
+                mistakes.append(f"{problem}; correct it, or remove the rule.")
+            elif not unheard:
                 log.warning("%s.", problem)
+    if mistakes:
+        raise ConfigError(" ".join(mistakes))
 
 
 async def report_quorums(options: Options, directories: Mapping[str, Directory]) -> None:

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from sqlalchemy import Connection
 
-from deskhand.bot import access, limits
+from deskhand.bot import access, failure
 from deskhand.bot.approvals import lifecycle
 from deskhand.bot.errors import ModelError, StoreError
 from deskhand.bot.events import Answer, Event, Outcome, Suspended
@@ -20,7 +20,6 @@ from deskhand.bot.request import Person
 from deskhand.bot.run import Progress, Run
 from deskhand.bot.secrets import Secrets
 from deskhand.bot.text import one_line, well_formed
-from deskhand.bot.transcript import Message
 
 log = logging.getLogger(__name__)
 
@@ -63,14 +62,6 @@ class Runner:
             progress = await self.store.run(runs.begin_next, thread_id, self._worker)
             return await self._advance(progress, host) if isinstance(progress, Progress) else None
 
-    async def abandon(self, thread_id: str) -> None:
-        """End the runs that an earlier caller left behind, since nobody awaits their answers."""
-        while await self.store.run(_wake_leftovers, thread_id):
-            progress = await self.store.run(runs.begin_next, thread_id, self._worker)
-            if isinstance(progress, Progress):
-                answer = await self._failure(progress, "It was interrupted.")
-                await self.store.run(_commit, self.options, progress, answer, [])
-
     async def _advance(self, progress: Progress, host: Host) -> Outcome:
         progress.asker = await host.asker_of(progress.run)
         view = host.view_of(progress)
@@ -98,20 +89,9 @@ class Runner:
             return await self._failure(progress, reason)
 
     async def _failure(self, progress: Progress, reason: str) -> Answer:
-        """Leave the transcript valid for the thread's next request, and say what happened."""
         calls = await self.store.insist(lifecycle.abandon_calls, self.options, progress.run)
-        if progress.saved == len(progress.messages):
-            progress.calls = {call.id: call for call in calls}
-            progress.catch_up(self.options.timezone)
-        elif progress.messages[-1].requests:
-            progress.messages.pop()  # Its round was never recorded, so it can have no results.
         reason = one_line(well_formed(self.secrets.redact(reason)), 600)
-        # With steps turned off, nothing else would tell the asker that a write did go through.
-        written = {f"`{c.tool}`" for c in calls if c.state == "done" and c.is_write}
-        notice = f"Before that, I did run {', '.join(sorted(written))}." if written else None
-        text = limits.with_notices(f"I could not finish this request. {reason}", [notice], progress)
-        progress.messages.append(Message("assistant", text))
-        return Answer(text, tuple(calls), failed=True)
+        return failure.conclude(progress, calls, reason, self.options.timezone)
 
 
 def _commit(
@@ -126,10 +106,3 @@ def _commit(
         lifecycle.suspend(connection, options, progress.run, outcome.waiting)
     else:
         runs.finish(connection, progress, "failed" if outcome.failed else "done")
-
-
-def _wake_leftovers(connection: Connection, thread_id: str) -> bool:
-    leftovers = runs.unfinished(connection, thread_id)
-    for run in leftovers:
-        runs.wake(connection, run)
-    return bool(leftovers)

@@ -65,7 +65,9 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--yes", action="store_true", help="approve writes without asking")
 
     audit = add("audit", "List every call and refusal: who asked, who decided, what came of it")
-    audit.add_argument("--tool", metavar="PATTERN", help="such as send_email or 'github__*'")
+    audit.add_argument(
+        "--tool", metavar="PATTERN", type=_printable, help="such as send_email or 'github__*'"
+    )
     audit.add_argument("--outcome", help="such as done, denied, refused or unknown")
     audit.add_argument("--writes", action="store_true", help="leave out the reads")
     runs = add("runs", "List requests, or show one step by step")
@@ -81,8 +83,8 @@ def _parser() -> argparse.ArgumentParser:
 
     forget = add("forget", "Erase what was said, keeping who did what and when")
     what = forget.add_mutually_exclusive_group(required=True)
-    what.add_argument("--thread", metavar="ID", help="as `deskhand runs` shows it")
-    what.add_argument("--person", metavar="ID", help="such as slack:U01ABC")
+    what.add_argument("--thread", metavar="ID", type=_id, help="as `deskhand runs` shows it")
+    what.add_argument("--person", metavar="ID", type=_id, help="such as slack:U01ABC")
     what.add_argument("--older-than", metavar="AGE", help="such as 90d")
     add("backup", "Copy the store, also while the bot runs").add_argument(
         "file", metavar="FILE", type=Path
@@ -91,9 +93,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_filters(listing: argparse.ArgumentParser) -> None:
-    listing.add_argument("--person", metavar="ID", help="who asked or clicked, as slack:U01ABC")
-    listing.add_argument("--channel", metavar="ID", help="such as slack:C01ABC")
-    listing.add_argument("--thread", metavar="ID", help="as `deskhand runs` shows it")
+    listing.add_argument(
+        "--person", metavar="ID", type=_id, help="who asked or clicked, as slack:U01ABC"
+    )
+    listing.add_argument("--channel", metavar="ID", type=_id, help="such as slack:C01ABC")
+    listing.add_argument("--thread", metavar="ID", type=_id, help="as `deskhand runs` shows it")
     listing.add_argument("--since", metavar="TIME", help="such as 7d or 2027-01-31")
     listing.add_argument("--until", metavar="TIME")
     listing.add_argument("--json", action="store_true", help="one JSON object a line")
@@ -103,3 +107,15 @@ def _number(text: str) -> int:
     if not text.isdecimal() or len(text) > 18:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
     return int(text)
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise argparse.ArgumentTypeError(f"{text!a} has characters that cannot be part of a name")
+    return text
+
+
+def _id(text: str) -> str:
+    if not text.startswith(("slack:", "discord:", "local:")):
+        raise argparse.ArgumentTypeError(f"{text!a} must start with slack:, discord: or local:")
+    return _printable(text)

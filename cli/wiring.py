@@ -1,9 +1,10 @@
 """From settings to running parts. An SDK is imported only if the settings need it."""
 
 import hashlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
@@ -12,7 +13,6 @@ from deskhand.bot import Agent, Tool, review
 from deskhand.bot.errors import ConfigError
 from deskhand.bot.model import Model
 from deskhand.bot.options import Audience
-from deskhand.bot.toolbox import Toolbox
 from deskhand.cli import logs, mcp_file, python_tools
 from deskhand.cli.settings import Config, ModelSettings
 from deskhand.tools import ALWAYS_ON
@@ -37,12 +37,14 @@ class Wiring:
         logs.hide(self.secrets)
         self.tools: list[Tool] = [*ALWAYS_ON, *self._python_tools()]
         self.servers = [self._server(name, entry) for name, entry in config.mcp_servers.items()]
-        self.check_rules()
+        self._check_rules()
+        for server in self.servers:
+            server.vet = partial(self._check_rules, server)
 
-    def check_rules(self) -> None:
-        """Worth doing again once the MCP servers have listed their tools."""
-        listed = [*self.tools, *(tool for server in self.servers for tool in server.tools)]
-        unheard = [server.prefix for server in self.servers if not server.tools]
+    def _check_rules(self, heard: "McpServer | None" = None, new: Sequence[Tool] = ()) -> None:
+        others = [server for server in self.servers if server is not heard]
+        listed = [*self.tools, *new, *(tool for server in others for tool in server.tools)]
+        unheard = [server.prefix for server in others if not server.tools]
         review.check_patterns(self.config.settings, [tool.name for tool in listed], unheard)
 
     @property
@@ -73,13 +75,6 @@ class Wiring:
         assert entry.command
         folder = self.config.resolve(entry.cwd)
         return McpServer(name, Stdio(entry.command, entry.args, entry.env, folder), only_for)
-
-    async def all_tools(self) -> dict[str, Tool]:
-        """Waits for every MCP server's first try."""
-        tools = await Toolbox(self.tools, self.servers).all()
-        if self.servers:
-            self.check_rules()
-        return tools
 
     @asynccontextmanager
     async def mcp_servers(self) -> AsyncIterator[None]:

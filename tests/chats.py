@@ -94,9 +94,13 @@ class SlackChat(Chat):
         return self.service.messages(self.service.dm_channel(self.people[who]))
 
     async def open_form(self, card, label, who="asker"):
+        buttons = (b for block in card.blocks for b in block.get("elements", ()))
+        ids = {button.get("action_id") for button in buttons}
         before = len(self.service.views)
         await self.click(card, label, who)
-        return next((v for v in self.service.views[before:] if v.user == self.people[who]), None)
+        return next(
+            (v for v in self.service.views[before:] if v.payload["private_metadata"] in ids), None
+        )
 
     def fields(self, form):
         """Each field's label, with its id and its choices."""
@@ -175,8 +179,7 @@ class DiscordChat(Chat):
         return self.service.dms(self.people[who])
 
     async def open_form(self, card, label, who="asker"):
-        await self.click(card, label, who)
-        interaction = self._interactions[-1][1]
+        interaction = await self.click(card, label, who)
         return interaction if interaction.modal else None
 
     def fields(self, form):
@@ -214,6 +217,7 @@ class DiscordChat(Chat):
         interaction = await self.service.click(message, label, self.people[who], components=stale)
         assert interaction.acknowledged
         self._interactions.append((who, interaction))
+        return interaction
 
     def whispers(self, who):
         return [text for by, done in self._interactions if by == who for text in done.private]

@@ -4,17 +4,19 @@
 
 The seed fixes the requests, the decisions and the delays. What the bot is doing when a delay ends
 is up to the scheduler. Results come from the stand-ins and the tools' ledger. The store is only
-asked whether a Discord command that never reached the model had been accepted.
+asked whether a Discord command that a kill followed within a second had been accepted.
 """
 
 import argparse
 import asyncio
+import itertools
 import json
 import random
 import re
 import tempfile
+import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from chats import DiscordChat, SlackChat
@@ -29,11 +31,13 @@ FAULTS = (
     "repeated writes",
     "unapproved writes",
     "doubled answers",
-    "doubled cards",
     "lost writes",
+    "repeated reads",
+    "doubled or unsettled cards",
     "invalid prompts",
 )
-KINDS = ("chat", "read", "approve", "approve", "deny", "edit", "two people")
+KINDS = ("chat", "read", "approve", "deny", "edit", "approve all", "two people", "by DM")
+GAVE_UP = "I was cut off 5 times"
 _MOST_OPEN = 24
 
 
@@ -42,49 +46,57 @@ class Job:
     name: str
     kind: str
     chat: object
-    run_again: bool
+    is_thorough: bool
+    """Its answer is long enough to be posted half-written, and it has a doubt run again."""
     thread: object = None
-    approved_text: str | None = None
-    """Set just before the click that completes an approval."""
+    allowed: Counter = field(default_factory=Counter)
+    """For each text, how many executions the approvals so far can account for."""
     approvals: int = 0
-    seen_by_model: bool = False
-
-    def posts(self, marker):
-        return [text for text in self.chat.texts(self.thread) if marker in text]
+    reads_seen: set = field(default_factory=set)
+    reached_model: bool = False
 
     @property
-    def answers(self):
-        return self.posts("Answer to ") + self.posts("could not finish")
+    def answer(self):
+        return f"Answer to {self.name}: {'a word. ' * (90 if self.is_thorough else 8)}End."
 
     @property
-    def is_answered(self):
-        return bool(self.posts(f"End of {self.name}.") or self.posts("could not finish"))
+    def approvers(self):
+        return ["lead", "deputy"] if self.kind in ("two people", "by DM") else ["asker"]
+
+    @property
+    def rounds(self):
+        reads = [Use("brief_read", {"key": f"{self.name}{part}"}) for part in "ab"]
+        tool = "guarded_write" if len(self.approvers) > 1 else "brief_write"
+        parts = "ab" if self.kind == "approve all" else "a"
+        writes = [Use(tool, {"text": f"{self.name} {part}"}) for part in parts]
+        return {"chat": [], "read": [reads]}.get(self.kind, [reads, writes])
+
+    def posts(self, *markers):
+        return [t for t in self.chat.texts(self.thread) if any(m in t for m in markers)]
 
 
 class Trial:
     def __init__(self, bot, seed):
         self.bot = bot
         self.timing, self.choices = random.Random(f"{seed} kills"), random.Random(f"{seed} jobs")
-        self.jobs, self.open = {}, {}
+        self.jobs, self.open, self.numbers = {}, {}, itertools.count()
         self.counts = Counter(dict.fromkeys(FAULTS, 0))
+        self.private = {
+            c.name: c.add_channel("private", "asker", "other", "lead") for c in bot.chats
+        }
         self.authorised = set()
         bot.model.respond = self.respond
 
     def respond(self, request):
         self.bot.model.requests.clear()
         job = self.jobs[request["messages"][1]["content"].split()[-1]]
-        job.seen_by_model = True
-        read = Use("brief_read", {"key": job.name})
-        tool = "guarded_write" if job.kind == "two people" else "brief_write"
-        rounds = {"chat": [], "read": [[read, read]]}.get(
-            job.kind, [[read], [Use(tool, {"text": job.name})]]
-        )
+        job.reached_model = True
+        results = [m["content"] for m in request["messages"] if m["role"] == "tool"]
+        job.reads_seen.update(results[:2])
         done = sum(message["role"] == "assistant" for message in request["messages"])
-        if done < len(rounds):
-            return Say("Working on it", rounds[done], delay=0.005)
-        # Some take long enough to be posted half-written.
-        words = 90 if job.run_again else 8
-        return Say(f"Answer to {job.name}: {'a word. ' * words}End of {job.name}.", delay=0.008)
+        if done < len(job.rounds):
+            return Say("Working on it", job.rounds[done], delay=0.005)
+        return Say(job.answer, delay=0.008)
 
     async def run(self, kills):
         asking = asyncio.create_task(self.keep_asking())
@@ -96,7 +108,6 @@ class Trial:
             asking.cancel()
         await self.bot.spawn()
         await self.finish()
-        await self.bot.stop()
         return self.counts
 
     async def start_and_kill(self):
@@ -113,70 +124,80 @@ class Trial:
     async def keep_asking(self):
         while True:
             await asyncio.sleep(0.04)
-            chat = self.choices.choice(self.bot.chats)
             if all(c.service.sockets for c in self.bot.chats) and len(self.open) < _MOST_OPEN:
-                kind, again = self.choices.choice(KINDS), self.choices.random() < 0.5
-                job = Job(f"job{len(self.jobs)}", kind, chat, again)
+                chat, kind = self.choices.choice(self.bot.chats), self.choices.choice(KINDS)
+                job = Job(f"job{next(self.numbers)}", kind, chat, self.choices.random() < 0.5)
                 self.jobs[job.name] = job
                 self.open[job.name] = asyncio.create_task(self.follow(job))
 
     async def follow(self, job):
         """Ask, and then do what its people would, again and again if the bot is down."""
+        channel = self.private[job.chat.name] if job.kind == "by DM" else None
         if job.chat.name == "slack":
-            job.thread = await job.chat.ask(job.name)
-        elif not await self.ask_on_discord(job):
-            del self.open[job.name]
+            job.thread = await job.chat.ask(job.name, channel=channel)
+        elif not await self.ask_on_discord(job, channel):
+            self.counts["Discord commands cut off before they were accepted"] += 1
+            del self.jobs[job.name], self.open[job.name]
             return
-        while not job.is_answered:
+        while not job.posts("End.", "could not finish"):
             await asyncio.sleep(0.05)
             live = [message for message in job.chat.replies(job.thread) if message.buttons]
             if live and job.chat.service.sockets:
                 try:
-                    await asyncio.wait_for(self.decide(job, live[-1]), 1)
+                    await asyncio.wait_for(self.decide(job, live), 1.5)
                     await asyncio.sleep(0.2)
                 except (AssertionError, TimeoutError):
-                    self.counts["clicks cut off"] += 1
+                    self.counts["clicks tried again"] += 1
         del self.open[job.name]
 
-    async def ask_on_discord(self, job):
+    async def ask_on_discord(self, job, channel):
         """Discord resends nothing, so a kill before the commit means it was never accepted."""
-        process = self.bot.process
-        interaction = await job.chat.service.ask(job.name)
-        await until(lambda: job.seen_by_model or process.returncode is not None, 60)
-        job.thread = interaction.thread_id
-        return job.seen_by_model or self.was_stored(job)
+        process, asked_at = self.bot.process, time.monotonic()
+        asking = asyncio.create_task(job.chat.service.ask(job.name, channel=channel))
+        await until(lambda: job.reached_model or process.returncode is not None, 60)
+        # A bot that lived on for a second had ample time, so this one counts as accepted.
+        had_time = time.monotonic() - asked_at > 1
+        job.thread = (await asking).thread_id
+        return had_time or self.bot.sql("SELECT 1 FROM runs WHERE text = ?", job.name)
 
-    def was_stored(self, job):
-        return bool(self.bot.sql("SELECT 1 FROM runs WHERE text = ?", job.name))
-
-    async def decide(self, job, card):
-        chat, text = job.chat, job.chat.text(card)
-        shown = re.search(r'"text": "(.*)"', text)[1]
-        if "Go on" in card.buttons and not job.run_again:
+    async def decide(self, job, live):
+        chat, card = job.chat, live[-1]
+        texts = [text for m in live for text in re.findall(r'"text": "(.*)"', chat.text(m))]
+        if "Go on" in card.buttons and not job.is_thorough:
             await chat.click(card, "Go on")
-        elif job.kind == "deny" or (job.kind == "edit" and shown == job.name):
+        elif job.kind == "deny" or (job.kind == "edit" and texts == [f"{job.name} a"]):
             form = await chat.open_form(card, "Deny" if job.kind == "deny" else "Edit")
             assert form
             await chat.submit(form, {} if job.kind == "deny" else {"text": f"{job.name} edited"})
-        else:
-            label = "Run again" if "Run again" in card.buttons else "Approve"
-            # A bystander goes first, and with two people one of them twice. Neither may suffice.
-            early, last = (
-                (["lead", "lead"], "deputy") if job.kind == "two people" else ([], "asker")
-            )
-            if id(card) not in self.authorised:
-                for who in ["other", *early]:
-                    await chat.click(card, label, who)
-                await asyncio.sleep(0.1)
-                self.counts["unapproved writes"] += len(self.writes_of(job)) > job.approvals
-                self.authorised.add(id(card))
-                job.approved_text, job.approvals = shown, job.approvals + 1
-            await asyncio.gather(
-                *(chat.click(card, label, who) for who in [*early[:1], last, last])
-            )
+        elif job.kind != "approve all" or "Approve" not in card.buttons:
+            await self.approve(job, card, texts if "Approve all" in card.buttons else texts[-1:])
 
-    def writes_of(self, job):
-        return [write["text"] for write in self.bot.writes if write["text"].split()[0] == job.name]
+    async def approve(self, job, card, texts):
+        chat, (*first, last), last_card = job.chat, job.approvers, card
+        (label,) = {"Approve", "Approve all", "Run again"}.intersection(card.buttons)
+        if job.kind == "by DM":
+            copies = [m for m in chat.dms(last)[-50:] if label in m.buttons]
+            last_card = next((m for m in copies if f'"{texts[0]}"' in chat.text(m)), None)
+            assert last_card
+        if id(card) not in self.authorised:
+            # A bystander goes first, and of two people one clicks twice. Neither may suffice.
+            for who in ["other", *first, *first]:
+                await chat.click(card, label, who)
+            await asyncio.sleep(0.1)
+            self.authorised.add(id(card))
+            executions = self.executions()
+            for text in texts:
+                self.count_excess(job, text, executions[text])
+                job.allowed[text], job.approvals = executions[text] + 1, job.approvals + 1
+        clicks = [(card, who) for who in first] + [(last_card, last)] * 2
+        await asyncio.gather(*(chat.click(where, label, who) for where, who in clicks))
+
+    def executions(self):
+        return Counter(write["text"] for write in self.bot.writes)
+
+    def count_excess(self, job, text, executions):
+        fault = "repeated writes" if job.allowed[text] else "unapproved writes"
+        self.counts[fault] += max(executions - job.allowed[text], 0)
 
     async def finish(self):
         if self.open:
@@ -186,36 +207,48 @@ class Trial:
                 task.result()
             task.cancel()
         await self.bot.idle()
-        written = {}
-        for write in self.bot.writes:
-            written.setdefault(write["text"].split()[0], []).append(write["text"])
+        executions = self.executions()
+        for text, count in executions.items():
+            self.count_excess(self.jobs[text.split()[0]], text, count)
+        self.counts["writes"] = executions.total()
+        reads = (self.bot.folder / "reads.txt").read_text().splitlines()
+        last_reads = {read.split()[0]: read for read in reads}
         for job in self.jobs.values():
-            self.judge(job, written.get(job.name, []))
+            self.judge(job, executions, last_reads)
+        for chat in self.bot.chats:
+            self.counts["doubled or unsettled cards"] += sum(
+                bool(m.buttons) for m in chat.dms("deputy")
+            )
 
-    def judge(self, job, writes):
-        counts = self.counts
-        counts["unapproved writes"] += sum(text != job.approved_text for text in writes)
-        counts["repeated writes"] += max(len(writes) - max(job.approvals, 1), 0)
-        if job.chat.name == "discord" and not (job.seen_by_model or self.was_stored(job)):
-            counts["Discord commands cut off before they were accepted"] += 1
-            return
-        doubts = len(job.posts("Outcome unknown: brief") + job.posts("Outcome unknown: guarded"))
-        cards = {"chat": 0, "read": 0, "edit": 2}.get(job.kind, 1)
-        gave_up = bool(job.posts("could not finish"))
+    def judge(self, job, executions, last_reads):
+        counts, gave_up = self.counts, bool(job.posts(GAVE_UP))
+        answers = job.posts("Answer to ", "could not finish")
         counts[f"requests on {job.chat.name.title()}"] += 1
-        counts["lost requests"] += not job.is_answered
-        counts["doubled answers"] += len(job.answers) > 1
-        counts["doubled cards"] += len(job.posts("Approval ")) > cards
-        counts["lost writes"] += bool(job.approvals and not (writes or doubts or gave_up))
-        counts["writes"] += len(writes)
+        counts["lost requests"] += (
+            job.answer not in [a.split("\n\n⚠")[0] for a in answers] and not gave_up
+        )
+        counts["doubled answers"] += len(answers) > 1
+        counts["repeated reads"] += any(last_reads[r.split()[0]] != r for r in job.reads_seen)
+        doubts = len(
+            job.posts("Outcome unknown: brief", "Outcome unknown: guarded", "was unknown: ")
+        )
+        never_ran = sum(not executions[text] for text in job.allowed)
+        counts["lost writes"] += never_ran > doubts and not gave_up
+        cards = {"chat": 0, "read": 0, "edit": 2, "approve all": 2}.get(job.kind, 1)
+        counts["doubled or unsettled cards"] += (
+            len(job.posts("Approval ")) > cards
+            or doubts > job.approvals
+            or any(message.buttons for message in job.chat.replies(job.thread))
+        )
         counts["unknown outcomes put to people"] += doubts
-        counts["requests given up after five interruptions"] += gave_up
+        counts["requests failed, and told so, after five kills in a row"] += gave_up
 
 
 async def trial(folder, kills, seed):
     async with ModelStandIn() as model, SlackStandIn() as slack, DiscordStandIn() as discord:
         # As after a long outage: Discord itself catches no repeated post.
         discord.nonce_seconds = 0
+        slack.latency = discord.latency = 0.03
         chats = [SlackChat(slack), DiscordChat(discord)]
         for chat in chats:
             chat.add_group("leads", "lead", "deputy")

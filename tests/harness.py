@@ -62,7 +62,7 @@ class Installation:
 
     async def launch(self):
         with (self.folder / "serve.log").open("a") as log:
-            self.process = await self._execute(["serve"], stdout=log, stderr=log)
+            self.process = await self.execute(["serve"], stdout=log, stderr=log)
 
     async def kill(self):
         self.process.kill()
@@ -81,7 +81,7 @@ class Installation:
 
     async def run(self, *arguments, env=None, stdin=""):
         pipe = asyncio.subprocess.PIPE
-        process = await self._execute(arguments, env, stdin=pipe, stdout=pipe, stderr=pipe)
+        process = await self.execute(arguments, env, stdin=pipe, stdout=pipe, stderr=pipe)
         stdout, stderr = await process.communicate(stdin.encode())
         return Finished(process.returncode, stdout.decode(), stderr.decode())
 
@@ -107,7 +107,7 @@ class Installation:
         )
         await until(lambda: not self.sql(busy), seconds)
 
-    async def _execute(self, arguments, env=None, **streams):
+    async def execute(self, arguments, env=None, **streams):
         return await asyncio.create_subprocess_exec(
             DESKHAND, *arguments, cwd=self.folder, env=ENVIRONMENT | (env or {}), **streams
         )

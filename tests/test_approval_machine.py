@@ -16,6 +16,7 @@ from deskhand.bot.chat.form import Form, FormLimits
 from deskhand.bot.desk import Desk
 from deskhand.bot.options import ApprovalRule, Options
 from deskhand.bot.request import Address, Person, Request
+from standins.server import until
 
 ASKER, LEAD, DEPUTY, ADMIN, OTHER = PEOPLE = [f"slack:U{n}" for n in range(5)]
 APPROVERS = [ASKER, LEAD, DEPUTY]
@@ -79,7 +80,7 @@ class Approvals(RuleBasedStateMachine):
         self.quorum = quorum
         self.counted = {*APPROVERS} - (set() if self_approval else {ASKER})
         self.calls, self.expected_writes, self.writes = [Expected("a"), Expected("b")], [], []
-        self.losses = losses
+        self.losses, self.forms = losses, []
         self.options = Options(
             admins=[ADMIN],
             steps="off",
@@ -174,17 +175,26 @@ class Approvals(RuleBasedStateMachine):
             self.count_vote(call if call.version == 0 else None, person)
         self.execute()
 
-    @rule(card=cards, person=people)
-    def edit(self, card, person):
+    @rule(card=cards, person=people, at_once=st.booleans())
+    def open_the_edit_form(self, card, person, at_once):
         button, call = self.button(card, "Edit")
         if button is None:
             return
         (form,) = self.run(self.press(person, button))
         assert isinstance(form, Form) == bool(call and person in {*self.counted, ASKER})
         if isinstance(form, Form):
-            call.text, call.version, call.votes = call.text + "+", call.version + 1, set()
-            values = {form.fields[1].id: call.text}
-            self.run(self.desk.clicks.submit(Person(person, person), form.id, values, LIMITS))
+            self.forms.append((form, person, call, call.version))
+            if at_once:
+                self.submit_a_form()
+
+    @precondition(lambda self: self.forms)
+    @rule()
+    def submit_a_form(self):
+        form, person, call, version = self.forms.pop()
+        values = {form.fields[1].id: f"{call.text}+"}
+        self.run(self.desk.clicks.submit(Person(person, person), form.id, values, LIMITS))
+        if (call.state, call.version) == ("waiting", version):
+            call.text, call.version, call.votes = f"{call.text}+", version + 1, set()
 
     @precondition(lambda self: self.writes or self.calls[0].version)
     @rule(card=cards, person=people)
@@ -197,15 +207,20 @@ class Approvals(RuleBasedStateMachine):
             call.state = "over"
         self.execute()
 
-    @precondition(lambda self: any(call.votes for call in self.calls))
-    @rule()
-    def click_as_time_runs_out(self):
-        # Nothing that is held back is started here, so the two clicks cannot race a new card.
+    @precondition(lambda self: any(call.votes or call.version for call in self.calls))
+    @rule(timer=st.booleans(), clicks=st.booleans())
+    def time_runs_out(self, timer, clicks):
+        """Noticed by the timer, which a start sets off, or by clicks, or by both in a race."""
+        # Expiry would release a write that is held back, and its doubt would be a fresh card.
         if any(call.state == "approved" for call in self.calls):
             return
         self.skipped += 7 * 86400
-        buttons = [self.button((slot, 0), "Approve", "Run again")[0] for slot in (0, 1)]
-        self.run(*(self.press(person, button) for button in buttons for person in APPROVERS))
+        if timer or not clicks:
+            self.runner.run(self.stack.aclose())
+            self.runner.run(self.start())
+        buttons = [self.button((slot, 0), "Approve", "Run again")[0] for slot in (0, 1) if clicks]
+        presses = [self.press(person, button) for button in buttons for person in APPROVERS]
+        self.run(*presses, until(lambda: any(post.markdown for post in self.platform.first_shown)))
         for call in self.calls:
             call.state = "over"
 

@@ -96,6 +96,9 @@ async def test_forgetting_a_person_leaves_their_colleagues_thread_working(bot, c
     await bot.start()
     await chat.card(thread := await chat.ask("heron-question", who="admin"))
     await chat.ask("ibis-question", thread=thread)
+    _, colleagues = await chat.cards(thread, 2)
+    await chat.edit(colleagues, who="admin", text="heron-edit")
+    await chat.card(thread, after=colleagues)
     for card in await chat.cards(thread, 2):
         await chat.deny(card, "heron-reason", who="admin")
     await until(lambda: len(model.requests) == 4)
@@ -114,7 +117,7 @@ async def test_retention_erases_by_age_and_is_off_by_default(bot, chat, model):
     for text in ("heron", "ibis"):
         await chat.reply(await chat.ask(text), "Hello.")
     await bot.stop()
-    bot.sql("UPDATE runs SET finished_at = finished_at - 31 * 86400 WHERE id = 1")
+    bot.sql("UPDATE runs SET created_at = created_at - 31 * 86400 WHERE id = 1")
     await bot.start()
     await bot.stop()
     assert b"heron" in stored_bytes(bot)
@@ -144,3 +147,29 @@ async def test_a_backup_of_a_live_store_restores_a_working_card(bot, chat, model
     await chat.click(card, "Approve")
     await chat.reply(thread, "Sent.")
     assert "not committed" not in str(model.requests)
+
+
+async def test_forget_ends_and_erases_what_a_killed_terminal_left(bot, chat, model):
+    model.script(Say(calls=[Use("slow_write", {"text": "heron", "wait_for": "never"})]))
+    asking = await bot.execute(["ask", "heron", "--yes"])
+    await until(lambda: bot.writes)
+    asking.kill()
+    await asking.wait()
+    bot.sql("UPDATE runs SET created_at = 1")
+
+    assert (await bot.run("forget", "--older-than", "1d")).status == 0
+    assert (b"heron" in stored_bytes(bot), bot.sql("SELECT state FROM calls")) == (
+        False,
+        [("unknown",)],
+    )
+
+
+async def test_forget_waits_for_an_answer_to_be_delivered(bot, chat, model):
+    model.script("The answer.")
+    await bot.start()
+    post = chat.service.hold("chat.postMessage", after_effect=False)
+    thread = await chat.ask("hi")
+    await post.reached.wait()
+    assert (await bot.run("forget", "--person", "slack:UASKER")).status == 1
+    post.release.set()
+    await chat.reply(thread, "The answer.")

@@ -12,7 +12,8 @@ from sqlalchemy import select
 
 from deskhand.bot import Agent, ScriptedModel, Use, tool
 from deskhand.bot.errors import StoreError
-from deskhand.bot.journal import runs, tables
+from deskhand.bot.forgetting import forget
+from deskhand.bot.journal import erasure, history, runs, tables
 from deskhand.bot.journal.store import Store
 from deskhand.bot.request import Address, Person, Request
 
@@ -75,6 +76,27 @@ async def test_approved_writes_run_one_after_another(database):
     async with Agent(ScriptedModel(script), [write], database=database) as agent:
         await agent.chat("go", approve=lambda call: True)
     assert log == ["start a", "end a", "start b", "end b"]
+
+
+async def test_history_and_erasure(database):
+    @tool
+    async def write(text: str) -> str:
+        return text
+
+    def script(question):
+        return (yield Use("write", text=question)).text
+
+    async def remembered(**wanted):
+        found = history.stories(agent.store, history.Filter(**wanted))
+        return [(s.answer, s.calls[0][0].arguments, len(s.calls[0][1])) async for s in found]
+
+    async with Agent(ScriptedModel(script), [write], database=database) as agent:
+        for thread in "ab":
+            await agent.chat(thread, thread=thread, approve=lambda call: True)
+        first = erasure.of_thread("local:terminal:a")
+        assert (await forget(agent.store, agent.options, ["slack"], first, "slack:U1")).count == 1
+        assert await remembered(tool="wr*", writes=True) == [("", {}, 1), ("b", {"text": "b"}, 1)]
+        assert await remembered(outcome="denied") == []
 
 
 async def test_the_file_is_durable_and_only_its_owner_can_read_it(tmp_path):

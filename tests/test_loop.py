@@ -314,6 +314,7 @@ async def test_an_interrupted_chat_leaves_no_write_for_the_next_one_to_approve(a
     chat = asyncio.create_task(agent.chat("delete it", thread="t", approve=never_decide))
     await asked.wait()
     chat.cancel()
+    await asyncio.wait([chat])
     answer = await agent.chat("hello", thread="t", approve=lambda call: True)
     assert (answer.text, ran) == ("Hello.", [])
 

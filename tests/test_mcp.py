@@ -153,3 +153,14 @@ def test_names_that_providers_refuse_are_respelt_and_stay_distinct():
     assert len(set(names)) == 4
     assert all(name.isidentifier() and len(name) <= 64 for name in names)
     assert tool_name("git-hub", "create_issue") == "git-hub__create_issue"
+
+
+async def test_a_server_whose_rule_is_misspelt_offers_no_tools(install):
+    servers = {"notes": {"command": sys.executable, "args": [SERVER]}}
+    (install.folder / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    rule = '[[approvals]]\ntools = ["notes__apend"]\napprovers = ["slack:U1"]'
+    install.configure(tables=f'[mcp]\nconfig = "mcp.json"\n{rule}')
+    ended = await install.run("call", "notes__append", '{"path": "notes.txt"}', "--yes")
+
+    assert (ended.status, "did you mean notes__append?" in ended.stderr) == (1, True)
+    assert not (install.folder / "notes.txt").exists()

@@ -236,3 +236,55 @@ async def test_an_edit_voids_earlier_votes_and_is_no_vote_itself(bot, chat):
     await chat.reply(thread, "Over.")
     assert [write["text"] for write in bot.writes] == ["changed"]
     chat.take_pings()
+
+
+@pytest.mark.parametrize("here", [False, True], ids=["catch-all", "this channel's"])
+async def test_a_broad_rule_does_not_make_a_guarded_tool_self_approvable(bot, chat, here):
+    finance = [f"{chat.name}:{chat.add_channel('finance')}"]
+    place = {"channels": [f"{chat.name}:{chat.channel}"]} if here else {}
+    broad = rule(chat, "asker", "other", tools=["*"], **place)
+    bot.configure(tables=rule(chat, "leads", channels=finance, self_approval=False) + broad)
+    await bot.start()
+    card = await chat.card(thread := await chat.ask("send it"))
+    await chat.reply(thread, "waiting for a decision")
+    for who in ("asker", "other"):
+        await bot.idle()
+        assert bot.writes == []
+        await chat.click(card, "Approve", who)
+        await until(lambda who=who: chat.whispers(who) or chat.id_of(who) in chat.text(card))
+    await bot.idle()
+
+    assert len(bot.writes) == here
+    chat.take_pings()
+
+
+async def test_an_approver_who_has_left_counts_for_nothing(bot, chat, caplog):
+    chat.remove_person("other")
+    bot.configure(tables=rule(chat, "other"))
+    await bot.start()
+    await until(lambda: "can never be met" in caplog.text)
+    await chat.reply(await chat.ask("send it"), "too few people")
+
+
+async def test_the_thread_is_told_of_an_approver_who_cannot_be_reached(bot, chat):
+    private = chat.add_channel("private", "asker")
+    if chat.name == "slack":
+        chat.service.fail("conversations.open", "user_not_visible")
+    else:
+        chat.service.closed_dms.add(chat.people["lead"])
+    bot.configure(tables=rule(chat, "lead"))
+    await bot.start()
+    await chat.reply(await chat.ask("send it", channel=private), "could not be sent a card")
+    await bot.idle()
+    chat.service.refusals.clear()
+
+
+async def test_a_waiting_card_follows_a_new_rule(bot, chat):
+    await bot.start()
+    card = await chat.card(thread := await chat.ask("send it"))
+    await bot.stop()
+    bot.configure(tables=rule(chat, "lead"))
+    await bot.start()
+    await chat.reply(thread, "waiting for a decision")
+
+    assert ("1 more of its approvers" in chat.text(card), chat.take_pings()) == (True, {"lead"})

@@ -177,3 +177,12 @@ async def test_deny_works_when_its_form_will_not_open(bot, chat, model):
     await chat.click(card := await chat.card(thread := await chat.ask("send it")), "Deny")
     await chat.reply(thread, "Hello.")
     assert "Denied by" in chat.text(card)
+
+
+async def test_a_click_is_not_lost_in_silence_when_its_user_cannot_be_looked_up(bot, chat, model):
+    model.script(Say(calls=[Use("send_note", {"text": "hi"})]))
+    await bot.start()
+    card = await chat.card(await chat.ask("send it"))
+    chat.service.fail("users.info", "internal_error")
+    await chat.click(card, "Approve", who="admin")
+    await chat.whisper("admin", "could not check who you are")

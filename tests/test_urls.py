@@ -56,6 +56,12 @@ async def outcome(arguments, said="go", approve=False, a_tool=fetch, **web):
         {"text": "summarise https://b.example/data please"},
         {"text": "https://a.example/page\nhttps://b.example/data"},
         {"text": "https://docs.example/ok\nhttps://b.example/data"},
+        {"text": "curl b.example/data"},
+        {"text": "user:data@b.example/x"},
+        {"text": "data.b.example:8443"},
+        {"url": "one-word"},
+        {"more": [{"url_to_fetch": "data.b.example"}]},
+        {"more": [{"targetHost": "data.b.example"}]},
         {"more": [{"deep": "ftp://b.example/data"}]},
     ],
 )
@@ -74,6 +80,10 @@ async def test_a_composed_address_needs_approval_and_is_not_even_looked_up(argum
         ("go", {"url": "https://en.docs.example/any?thing"}),
         ("go", {"text": "1.5/3, notes.txt, src/main.py, and/or 10:30, e.g. a@b.example"}),
         ("go", {"text": "2027/01/02"}),
+        ("go", {"text": "Node.js/React in main.py:12, or //div[@id='x']"}),
+        ("go", {"text": "//div[@id='x']"}),
+        ("go", {"more": [{"site": "St. Louis", "prerequisites": "Python 3.11 or later."}]}),
+        ("go", {"more": [{"endpoint": "/v1/users.list", "uri": "file:///srv/a.txt"}]}),
     ],
 )
 async def test_a_written_or_listed_address_and_ordinary_text_need_none(said, arguments):
@@ -101,6 +111,10 @@ async def test_an_address_from_a_tools_result_is_not_one_that_a_person_wrote():
         "http://2130706433/",
         "http://192.168.0.1/",
         "192.168.0.1:80/admin",
+        "intranet/admin?x=1",
+        "intranet:8080",
+        "[::1]:8080/x",
+        "LOCALHOST:8080/x",
         "https://intranet.example/",
         "https://docs.example\\@intranet.example/",
         "https://intranet%2eexample/",
@@ -108,6 +122,17 @@ async def test_an_address_from_a_tools_result_is_not_one_that_a_person_wrote():
 )
 async def test_a_private_address_is_refused_though_written_and_approved(url):
     assert (await outcome({"url": url}, url, approve=True, allow_hosts=["*"])).state == "refused"
+
+
+@pytest.mark.parametrize("text", ["http://10.0.0.5/a b", "localhost:8080/x"])
+async def test_a_private_address_is_refused_under_any_parameter_name(text):
+    assert (await outcome({"text": text}, text, approve=True)).state == "refused"
+
+
+async def test_a_message_may_mention_a_private_address():
+    send = tool(fetch.function)
+    text = "http://10.0.0.5/status says that http://localhost:3000 is down"
+    assert (await outcome({"text": text}, approve=True, a_tool=send)).state == "done"
 
 
 async def test_a_listed_private_address_and_an_approved_public_one_run():

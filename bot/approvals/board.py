@@ -17,7 +17,9 @@ def card_of(
     connection: Connection, options: Options, run: Run, call: Call, replaced: bool = False
 ) -> Card:
     requirement = rules.requirement(options, run, call.tool)
-    return Card(run, call, calls.votes_on(connection, call.id), requirement, replaced)
+    return Card(
+        run, call, calls.votes_on(connection, call.id), requirement, options.timezone, replaced
+    )
 
 
 def post(connection: Connection, options: Options, run: Run, new: list[Call], address: str) -> None:
@@ -54,6 +56,12 @@ def refresh(
 
 def take_down(connection: Connection, run: Run, call: Call, address: str) -> None:
     outbox.put(connection, [Entry(_key(call, _place(address)), address, run.id, None)])
+
+
+def say_unreached(connection: Connection, run: Run, call: Call) -> None:
+    key = f"unreached:{run.id}:{call.round}"
+    if call.state == "waiting":
+        outbox.put(connection, [Entry(key, run.thread_id, run.id, cards.UNREACHED)])
 
 
 def shown_with(connection: Connection, call: Call, place: str) -> list[Call]:

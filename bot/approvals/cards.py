@@ -1,7 +1,10 @@
 """The wording and buttons of approval cards."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple, Self
+from zoneinfo import ZoneInfo
 
 from deskhand.bot.approvals.rules import Requirement
 from deskhand.bot.call import Call
@@ -13,6 +16,11 @@ from deskhand.bot.text import exact_json, one_line
 _MOST_INLINE = 3000
 _PREVIEW = 600
 _DECISIONS = {"approve": "Approved by", "deny": "Denied by", "go_on": "Left as it is by"}
+
+UNREACHED = Post(
+    text="An approver who cannot see this thread could not be sent a card either. "
+    "If you need their decision, invite them here."
+)
 
 
 class Press(NamedTuple):
@@ -42,6 +50,7 @@ class Card:
     call: Call
     votes: list[Vote]
     requirement: Requirement
+    timezone: str
     replaced: bool = False
 
     @property
@@ -73,8 +82,9 @@ class Card:
             for vote in self.votes
             if vote.verdict in _DECISIONS and vote.version == call.version
         ]
-        if call.state == "waiting":
-            sentences.append(self.who_decides())
+        if call.state == "waiting" and call.expires_at:
+            expiry = datetime.fromtimestamp(call.expires_at, ZoneInfo(self.timezone))
+            sentences += [self.who_decides(), f"It expires on {expiry:%Y-%m-%d at %H:%M %Z}."]
         elif call.state in ("failed", "timed_out"):
             sentences.append(f"It failed: {one_line(call.result, 300)}")
         elif call.state in ("unknown", "expired", "withdrawn", "refused"):
@@ -84,28 +94,29 @@ class Card:
     def who_decides(self) -> str:
         if self.requirement.is_default:
             return f"Only {self.run.asker_name} or an admin can decide."
-        missing = max(self.requirement.missing(approvals_of(self.call, self.votes)), 1)
-        barred = any(panel.barred for panel in self.requirement.panels)
-        return (
-            f"It needs {missing} more of its approvers to approve"
-            f"{f', other than {self.run.asker_name}' if barred else ''}."
-        )
+        approvals, panels = approvals_of(self.call, self.votes), self.requirement.panels
+        counts = [n for panel in panels if (n := panel.missing(approvals))] or [1]
+        needs = f"{counts[0]} more of its approvers"
+        if len(counts) > 1:
+            needs = f"{' and '.join(map(str, counts))} more approvers, under {len(counts)} rules"
+        barred = f", other than {self.run.asker_name}" if any(p.barred for p in panels) else ""
+        return f"It needs {needs}{barred}."
 
     def _title(self) -> str:
         if self.call.doubts:
-            return "Outcome unknown"
+            return "Outcome unknown" if self.is_live else "Outcome was unknown"
         return "Approval needed" if self.is_live else "Approval settled"
 
-    def _cautions(self) -> list[str]:
+    def _cautions(self) -> Iterator[str]:
         # The entry that began this version says why there is a new card.
         for vote in self.votes:
             if vote.version == self.call.version and vote.verdict == "unknown":
-                return [
-                    f"{one_line(vote.detail, 300)} Check whether it happened before you choose."
-                ]
-            if vote.version == self.call.version and vote.verdict == "edit":
-                return [f"Edited by {_named(vote)}"]
-        return [self.call.caution] if self.call.caution else []
+                advice = " Check whether it happened before you choose." if self.is_live else ""
+                yield f"{one_line(vote.detail, 300)}{advice}"
+            elif vote.version == self.call.version and vote.verdict == "edit":
+                yield f"Edited by {_named(vote)}"
+        if self.call.caution:
+            yield self.call.caution
 
     def _buttons(self) -> tuple[Button, ...]:
         def press(action: str) -> str:

@@ -41,7 +41,9 @@ def _ask(connection: Connection, options: Options, run: Run, call: Call) -> Call
     remind_at = expires_at - min(requirement.expiry / 2, DAY)
     # The asker is in the thread already. Anyone else has to be fetched.
     due_at = remind_at if requirement.is_default else now
-    call = replace(call, expires_at=expires_at, remind_at=remind_at, due_at=due_at)
+    call = replace(
+        call, expires_at=expires_at, remind_at=remind_at, due_at=due_at, terms=rules.terms(options)
+    )
     calls.save(connection, call)
     if call.doubts:
         calls.add_vote(connection, call, _DESKHAND, "unknown", call.result)
@@ -115,6 +117,7 @@ def card_failed(
         withdraw(connection, options, call_id, f"Its card could not be shown ({problem}).")
     else:
         board.take_down(connection, run, call, address)
+        board.say_unreached(connection, run, call)
 
 
 def save(connection: Connection, options: Options, run: Run, call: Call) -> None:

@@ -1,5 +1,6 @@
 """Whose approval a call needs."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -44,6 +45,11 @@ class Requirement:
         return max(panel.missing(approvals) for panel in self.panels)
 
 
+def terms(options: Options) -> str:
+    """Changes whenever the settings that decide who approves do."""
+    return hashlib.sha256(repr((options.approvals, options.admins)).encode()).hexdigest()[:16]
+
+
 def is_guarded(options: Options, tool: str) -> bool:
     """Whether a rule names the tool. If one does anywhere, it needs approval everywhere."""
     return any(matches(tool, rule.tools) for rule in options.approvals)
@@ -71,8 +77,14 @@ def panel(options: Options, rule: ApprovalRule, platform: str, asker: str) -> Pa
 def _rules_for(options: Options, tool: str, channel: str) -> list[ApprovalRule]:
     rules = [rule for rule in options.approvals if matches(tool, rule.tools)]
     here = [rule for rule in rules if rule.channels is None or channel in rule.channels]
-    # Unless a rule says who decides here, the other channels' rules follow the tool.
-    return here if any(_is_strict(rule) or rule.self_approval for rule in here) else rules
+    if any(rule.self_approval for rule in here):
+        return here
+    # The other channels' rules follow the tool, unless this channel has approvers of its own.
+    if not any(rule.channels and _is_strict(rule) for rule in here):
+        return rules
+    if any(rule.self_approval is False for rule in rules):
+        return [rule.model_copy(update={"self_approval": False}) for rule in here]
+    return here
 
 
 def _is_strict(rule: ApprovalRule) -> bool:

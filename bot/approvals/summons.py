@@ -8,7 +8,7 @@ from itertools import groupby
 
 from sqlalchemy import Connection
 
-from deskhand.bot.approvals import board, lifecycle
+from deskhand.bot.approvals import board, lifecycle, rules
 from deskhand.bot.approvals.cards import Card
 from deskhand.bot.call import Call
 from deskhand.bot.chat.platform import (
@@ -36,6 +36,7 @@ class _Plan:
 
     call: Call
     impossible: bool = False
+    unreached: bool = False
     people: set[str] = field(default_factory=set)
     groups: set[str] = field(default_factory=set)
     direct: set[str] = field(default_factory=set)
@@ -48,6 +49,10 @@ class Summons:
     options: Options
     directories: Mapping[str, Directory]
 
+    async def recover(self) -> None:
+        """Cards that were drawn under other rules must be drawn again, and their approvers told."""
+        await self.store.run(calls.make_due_unless, rules.terms(self.options), time.time())
+
     async def handle_due(self) -> float | None:
         """Do what is due, and return when something next will be."""
         origins = list(self.directories)
@@ -56,7 +61,7 @@ class Summons:
             cards = list(of_run)
             try:
                 plans = [await self._plan(card) for card in cards]
-            except (RateLimitedError, UncertainError) as error:
+            except (RateLimitedError, UncertainError, UndeliverableError) as error:
                 log.warning("Could not look up approvers, trying again soon: %r", error)
                 await self.store.run(_postpone, [card.call for card in cards])
             else:
@@ -66,24 +71,40 @@ class Summons:
     async def _plan(self, card: Card) -> _Plan:
         run, plan = card.run, _Plan(card.call)
         if card.requirement.is_default:
-            plan.people.add(run.asker)
+            plan.people |= {run.asker} if _is_reminder(card.call) else set()
             return plan
         directory = self.directories[run.origin]
         approvals = calls.approvals_of(card.call, card.votes)
         wanted: set[str] = set()
+        groups: set[str] = set()
         for panel in card.requirement.panels:
             if missing := panel.missing(approvals):
                 people, unlisted = await seated(directory, panel.seats)
                 people -= {panel.barred, *(vote.person for vote in approvals)}
                 plan.impossible |= len(people) < missing and not unlisted
-                plan.groups |= unlisted
+                groups |= unlisted
                 wanted |= people
-        for person in [] if plan.impossible else sorted(wanted)[:MOST_SUMMONED]:
-            if direct := await _direct_address(directory, Address.parse(run.thread_id), person):
-                plan.direct.add(direct)
-            elif person != run.asker or _is_reminder(card.call):
-                plan.people.add(person)
+        if not plan.impossible:
+            await _route(plan, directory, run, sorted(wanted)[:MOST_SUMMONED], groups)
         return plan
+
+
+async def _route(
+    plan: _Plan, directory: Directory, run: Run, people: list[str], groups: set[str]
+) -> None:
+    thread = Address.parse(run.thread_id)
+    plan.groups = {group for group in groups if await directory.can_see(group, thread)}
+    plan.unreached = plan.groups != groups
+    for person in people:
+        if await directory.can_see(person, thread):
+            plan.people |= {person} if person != run.asker or _is_reminder(plan.call) else set()
+        # A group may still list someone who has left, and they must not be sent the arguments.
+        elif await _is_on_the_team(directory, person):
+            try:
+                plan.direct.add(str(await directory.direct_address(person)))
+            except UndeliverableError as error:
+                log.warning("Cannot send %s a card directly: %s", person, error)
+                plan.unreached = True
 
 
 async def seated(directory: Directory, seats: Iterable[str]) -> tuple[set[str], set[str]]:
@@ -93,20 +114,13 @@ async def seated(directory: Directory, seats: Iterable[str]) -> tuple[set[str], 
     for seat in seats:
         if (members := await directory.members(seat)) is None:
             unlisted.add(seat)
-        people.update(members or ())
+        elif members != [seat] or await _is_on_the_team(directory, seat):
+            people.update(members)
     return people, unlisted
 
 
-async def _direct_address(directory: Directory, thread: Address, person: str) -> str | None:
-    try:
-        if await directory.can_see(person, thread):
-            return None
-        # Someone who has left the team must not be sent the arguments.
-        if (await directory.person(person)).standing != "outsider":
-            return str(await directory.direct_address(person))
-    except UndeliverableError as error:
-        log.warning("Cannot send %s a card directly: %s", person, error)
-    return None
+async def _is_on_the_team(directory: Directory, person: str) -> bool:
+    return (await directory.person(person)).standing != "outsider"
 
 
 def _is_reminder(call: Call) -> bool:
@@ -142,6 +156,10 @@ def _carry_out(connection: Connection, options: Options, run: Run, plans: list[_
         if plan.impossible:
             reason = "Its approval rule cannot be met: too few people here may approve it."
             lifecycle.withdraw(connection, options, plan.call.id, reason)
+            continue
+        board.refresh(connection, options, run, plan.call)
+        if plan.unreached:
+            board.say_unreached(connection, run, plan.call)
     if not (plans := [plan for plan in plans if not plan.impossible]):
         return
     reminder = any(_is_reminder(plan.call) for plan in plans)
@@ -158,7 +176,7 @@ def _carry_out(connection: Connection, options: Options, run: Run, plans: list[_
     groups = sorted(set().union(*(plan.groups for plan in plans)))
     if people or groups:
         notices[run.thread_id] = replace(notice, ping=tuple(people), ping_groups=tuple(groups))
-    key = f"notice:{plans[0].call.id}:{plans[0].call.version}:{reminder}"
+    key = f"notice:{plans[0].call.id}:{plans[0].call.version}:{reminder}:{people}:{groups}"
     outbox.put(connection, [outbox.Entry(f"{key}:{a}", a, run.id, p) for a, p in notices.items()])
 
     for call in (plan.call for plan in plans):

@@ -46,7 +46,8 @@ class Directory(Protocol):
     async def members(self, person_or_group: str) -> list[str] | None:
         """The people that an id stands for. None for a group whose members cannot be listed."""
 
-    async def can_see(self, person_id: str, address: Address) -> bool: ...
+    async def can_see(self, person_or_group: str, address: Address) -> bool:
+        """Whether a mention there reaches them, and lets nobody in."""
 
     async def direct_address(self, person_id: str) -> Address: ...
 

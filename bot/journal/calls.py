@@ -74,6 +74,11 @@ def due(connection: Connection, origins: list[str], now: float) -> list[Call]:
     return sorted((Call(*row) for row in found), key=lambda call: (call.run_id, call.position))
 
 
+def make_due_unless(connection: Connection, terms: str, now: float) -> None:
+    outdated = (calls.c.state == "waiting", calls.c.terms != terms)
+    connection.execute(calls.update().where(*outdated).values(terms=terms, due_at=now))
+
+
 def next_due(connection: Connection, origins: list[str]) -> float | None:
     query = select(calls.c.due_at).where(*_waiting_on_a_card, runs.c.origin.in_(origins))
     soonest: float | None = connection.scalar(query.order_by(calls.c.due_at).limit(1))

@@ -1,11 +1,10 @@
 """Erasing what was said, while keeping who did what and when."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, exists, null, or_, select
+from sqlalchemy import ColumnElement, Connection, exists, null, or_, select, true
 
-from deskhand.bot.journal.store import Store
 from deskhand.bot.journal.tables import calls, messages, outbox, runs, threads, votes
 
 ERASED = "[erased]"
@@ -17,15 +16,6 @@ _finished = runs.c.finished_at.is_not(None)
 Selection = ColumnElement[bool]
 
 
-@dataclass(frozen=True)
-class Erased:
-    count: int
-    unfinished: list[int]
-    """Runs that were left alone, because they still need their content."""
-    scrubbed: bool
-    """Whether the old bytes are gone from SQLite's log too."""
-
-
 def of_thread(thread_id: str) -> Selection:
     return runs.c.thread_id == thread_id
 
@@ -35,17 +25,7 @@ def of_person(person: str) -> Selection:
 
 
 def older_than(seconds: float) -> Selection:
-    return runs.c.finished_at < time.time() - seconds
-
-
-async def erase(store: Store, selection: Selection, voter: str | None = None) -> Erased:
-    count = 0
-    while erased := await store.run(_erase_batch, selection):
-        count += erased
-    unfinished = await store.run(_unfinished, selection)
-    if voter:
-        unfinished += await store.run(_erase_votes_of, voter)
-    return Erased(count, sorted(set(unfinished)), scrubbed=await store.scrub())
+    return runs.c.created_at < time.time() - seconds
 
 
 def is_known(connection: Connection, selection: Selection, voter: str | None) -> bool:
@@ -53,12 +33,28 @@ def is_known(connection: Connection, selection: Selection, voter: str | None) ->
     return bool(connection.scalar(select(anything)))
 
 
-def _unfinished(connection: Connection, selection: Selection) -> list[int]:
-    return list(connection.scalars(select(runs.c.id).where(selection, ~_finished)))
+def orphaned_threads(
+    connection: Connection, selection: Selection, platforms: Collection[str]
+) -> set[str]:
+    unfinished = runs.c.state.in_(["ready", "running", "suspended"])
+    query = select(runs.c.thread_id).where(selection, unfinished, runs.c.origin.not_in(platforms))
+    return set(connection.scalars(query))
 
 
-def _erase_batch(connection: Connection, selection: Selection) -> int:
-    query = select(runs.c.id, runs.c.thread_id).where(selection, _finished, ~runs.c.erased)
+def not_erased(connection: Connection, selection: Selection) -> list[int]:
+    return list(connection.scalars(select(runs.c.id).where(selection, ~runs.c.erased)))
+
+
+def _is_over(platforms: Collection[str]) -> Selection:
+    """Finished, and with no reply still to be delivered."""
+    owing = select(outbox.c.run_id).where(outbox.c.pending == true()).correlate(None)
+    return _finished & (runs.c.origin.not_in(platforms) | runs.c.id.not_in(owing))
+
+
+def erase_batch(connection: Connection, selection: Selection, platforms: Collection[str]) -> int:
+    query = select(runs.c.id, runs.c.thread_id).where(
+        selection, _is_over(platforms), ~runs.c.erased
+    )
     if not (found := connection.execute(query.limit(_BATCH).with_for_update()).all()):
         return 0
     run_ids, thread_ids = [row.id for row in found], {row.thread_id for row in found}
@@ -84,24 +80,32 @@ def _erase_batch(connection: Connection, selection: Selection) -> int:
     return len(found)
 
 
-def _erase_votes_of(connection: Connection, person: str) -> list[int]:
-    """A person's name and reasons on other people's cards. Returns the runs that are unfinished."""
+def erase_votes_of(connection: Connection, person: str, platforms: Collection[str]) -> list[int]:
+    """A person's name, reasons and edits on others' cards. Returns the runs that are not over."""
     theirs = votes.c.person == person
-    voted_on = select(votes.c.call_id).where(theirs)
-    ended_by_them = voted_on.where(votes.c.verdict.in_(["deny", "go_on"]))
-    involved = select(calls.c.run_id).where(calls.c.id.in_(voted_on))
-    over = select(runs.c.id).where(_finished)
-    quoting = select(calls.c.id).where(calls.c.id.in_(ended_by_them), calls.c.run_id.in_(over))
+    voted_on = select(votes.c.call_id).where(theirs).correlate(None)
+    involved = runs.c.id.in_(select(calls.c.run_id).where(calls.c.id.in_(voted_on)))
+    unfinished = list(connection.scalars(select(runs.c.id).where(involved, ~_is_over(platforms))))
+    over = select(runs.c.id).where(involved, runs.c.id.not_in(unfinished)).correlate(None)
+
+    def calls_with(*verdicts: str) -> list[str]:
+        given = calls.c.id.in_(voted_on.where(votes.c.verdict.in_(verdicts)))
+        return list(connection.scalars(select(calls.c.id).where(given, calls.c.run_id.in_(over))))
+
+    edited, quoting = calls_with("edit"), calls_with("edit", "deny", "go_on")
     _blank_messages(connection, messages.c.call_id.in_(quoting))
     for statement in (
-        calls.update().where(calls.c.id.in_(quoting)).values(result=ERASED),
-        outbox.update()
-        .where(outbox.c.run_id.in_(involved), outbox.c.run_id.in_(over), ~outbox.c.pending)
-        .values(post=null()),
+        calls.update().where(calls.c.id.in_(edited)).values(arguments={}),
+        calls.update().where(calls.c.id.in_(quoting)).values(result=ERASED, result_is_json=False),
+        outbox.update().where(outbox.c.run_id.in_(over)).values(post=null(), pending=False),
+        # A later edit repeats an earlier one.
+        votes.update()
+        .where(votes.c.call_id.in_(edited), votes.c.verdict == "edit")
+        .values(detail=""),
         votes.update().where(theirs).values(person_name="", detail=""),
     ):
         connection.execute(statement)
-    return _unfinished(connection, runs.c.id.in_(involved))
+    return unfinished
 
 
 def _blank_messages(connection: Connection, which: Selection) -> None:

@@ -1,5 +1,6 @@
 """Looking back: runs, calls and votes as plain records."""
 
+import re
 from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
@@ -44,6 +45,10 @@ class Filter:
     state: str | None = None
     since: float | None = None
     until: float | None = None
+    tool: str | None = None
+    """A pattern. This and the next two choose the runs that have such a call."""
+    writes: bool = False
+    outcome: str | None = None
 
 
 async def stories(store: Store, wanted: Filter, last: int | None = None) -> AsyncIterator[Story]:
@@ -67,12 +72,17 @@ def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
         if value is not None
     ]
     if wanted.person:
-        clicked = exists().where(
-            calls.c.run_id == runs.c.id,
-            votes.c.call_id == calls.c.id,
-            votes.c.person == wanted.person,
-        )
+        clicked = _has_call(votes.c.call_id == calls.c.id, votes.c.person == wanted.person)
         conditions.append(or_(runs.c.asker == wanted.person, clicked))
+    if wanted.tool:
+        fixed = re.split(r"[*?\[]", wanted.tool)[0]
+        conditions.append(_has_call(calls.c.tool.startswith(fixed, autoescape=True)))
+    if wanted.writes:
+        conditions.append(_has_call(calls.c.is_write))
+    if wanted.outcome:
+        ended_so = _has_call(calls.c.state == wanted.outcome)
+        noted = _has_call(votes.c.call_id == calls.c.id, votes.c.verdict == wanted.outcome)
+        conditions.append(or_(ended_so, noted, runs.c.state == wanted.outcome))
     if wanted.channel:
         conditions.append(runs.c.thread_id.startswith(f"{wanted.channel}:", autoescape=True))
     if wanted.since is not None:
@@ -80,6 +90,10 @@ def _conditions(wanted: Filter) -> list[ColumnElement[bool]]:
     if wanted.until is not None:
         conditions.append(runs.c.created_at < wanted.until)
     return conditions
+
+
+def _has_call(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return exists().where(calls.c.run_id == runs.c.id, *conditions)
 
 
 def _id_before_last(

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from sqlalchemy import Connection, bindparam, func, or_, select
 
 from deskhand.bot.call import Call
+from deskhand.bot.errors import DeskhandError
 from deskhand.bot.journal import calls as call_rows
 from deskhand.bot.journal.store import signal
 from deskhand.bot.journal.tables import messages, runs, threads
@@ -45,8 +46,11 @@ _TRANSCRIPT = (
 )
 
 
-class RunLostError(Exception):
-    """Another worker has taken this run over, so this one must commit nothing more."""
+class RunLostError(DeskhandError):
+    """This worker must commit nothing more."""
+
+    def __init__(self, run_id: int) -> None:
+        super().__init__(f"Another process has taken over run {run_id}, or ended it.")
 
 
 def exists(connection: Connection, key: str) -> bool:

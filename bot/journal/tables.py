@@ -42,7 +42,7 @@ class RunRow(Row, table=True):
         Index(None, "thread_id", "state"),
         Index(None, "asker", "created_at"),
         Index(None, "state"),
-        Index(None, "erased", "finished_at"),
+        Index(None, "erased", "created_at"),
         # Outbox keys hold run ids, so an id must never come round again.
         {"sqlite_autoincrement": True},
     )
@@ -109,6 +109,7 @@ class CallRow(Row, table=True):
     proposed: dict[str, Any] | None = _json(nullable=True)
     version: int
     doubts: int
+    terms: str
     expires_at: float | None
     remind_at: float | None
     due_at: float | None

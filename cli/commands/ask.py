@@ -22,7 +22,7 @@ async def run(arguments: Namespace) -> int:
                 model_from(wiring.config.default_model) as model,
                 wiring.agent(model) as agent,
             ):
-                await wiring.all_tools()
+                await agent.toolbox.all()
                 console = Console(agent, arguments.yes, show_steps=agent.options.steps != "off")
                 answer = await console.ask(arguments.text, thread)
     print(printable(answer.text), file=sys.stderr if answer.failed else sys.stdout)

@@ -7,7 +7,7 @@ from typing import Any
 
 from deskhand.bot import DeskhandError, ScriptedModel, Use
 from deskhand.bot.definition import parse_arguments
-from deskhand.bot.text import visible
+from deskhand.bot.text import visible, well_formed
 from deskhand.cli import logs
 from deskhand.cli.settings import Config
 from deskhand.cli.wiring import Wiring
@@ -16,7 +16,7 @@ from deskhand.integrations.terminal.console import Console, printable
 
 async def run(arguments: Namespace) -> int:
     logs.for_a_terminal()
-    use = Use(arguments.tool, **parse_arguments(arguments.json))
+    use = Use(well_formed(arguments.tool), **parse_arguments(well_formed(arguments.json)))
 
     # A run of one scripted call, so that it is checked, approved and recorded like any other.
     def script(request: str) -> Generator[Use, Any, str]:
@@ -26,7 +26,7 @@ async def run(arguments: Namespace) -> int:
     with redirect_stdout(sys.stderr):
         wiring = Wiring(Config(arguments.config))
         async with wiring.agent(ScriptedModel(script)) as agent:
-            await wiring.all_tools()
+            await agent.toolbox.all()
             console = Console(agent, arguments.yes, show_steps=False)
             answer = await console.ask(f"deskhand call {use.tool}")
     if answer.failed:

@@ -1,6 +1,7 @@
 from argparse import Namespace
 
 from deskhand.bot.errors import ConfigError, DeskhandError
+from deskhand.bot.forgetting import forget
 from deskhand.bot.journal import erasure
 from deskhand.bot.options import seconds_in
 from deskhand.cli.settings import Config
@@ -8,7 +9,9 @@ from deskhand.cli.settings import Config
 
 async def run(arguments: Namespace) -> int:
     selection = _selection(arguments)
-    async with Config(arguments.config).existing_store() as store:
+    settings = (config := Config(arguments.config)).settings
+    platforms = [name for name in ("slack", "discord") if getattr(settings, name)]
+    async with config.existing_store() as store:
         if not arguments.older_than and not await store.read(
             erasure.is_known, selection, arguments.person
         ):
@@ -16,7 +19,7 @@ async def run(arguments: Namespace) -> int:
                 f"Nothing is stored for {arguments.person or arguments.thread}; "
                 "write it as `deskhand runs` shows it."
             )
-        erased = await erasure.erase(store, selection, voter=arguments.person)
+        erased = await forget(store, settings, platforms, selection, voter=arguments.person)
     print(f"Erased the content of {erased.count} run{'' if erased.count == 1 else 's'}.")
     if erased.unfinished:
         raise DeskhandError(

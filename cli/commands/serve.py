@@ -46,15 +46,7 @@ async def serve(config: Config, stop: asyncio.Event) -> None:
         agent = await stack.enter_async_context(wiring.agent(model))
         desk = Desk(agent, [platform for platform, _ in adapters])
         listeners = {platform.name: listener(desk) for platform, listener in adapters}
-        stack.callback(asyncio.create_task(_report_rules(wiring)).cancel)
         await _listen(desk, listeners, stop)
-
-
-async def _report_rules(wiring: Wiring) -> None:
-    try:
-        await wiring.all_tools()
-    except ConfigError as error:
-        log.error("%s", error)
 
 
 async def _log_in(wiring: Wiring, stack: AsyncExitStack) -> list[Adapter]:

@@ -3,6 +3,7 @@ from argparse import Namespace
 from contextlib import redirect_stdout
 
 from deskhand.bot.text import one_line
+from deskhand.bot.toolbox import Toolbox
 from deskhand.cli import logs
 from deskhand.cli.settings import Config
 from deskhand.cli.wiring import Wiring
@@ -13,7 +14,7 @@ async def run(arguments: Namespace) -> int:
     with redirect_stdout(sys.stderr):
         wiring = Wiring(Config(arguments.config))
         async with wiring.mcp_servers():
-            tools = await wiring.all_tools()
+            tools = await Toolbox(wiring.tools, wiring.servers).all()
             complete = not any(server.problem for server in wiring.servers)
     width = max(map(len, tools))
     for name, tool in sorted(tools.items()):

@@ -1,5 +1,6 @@
 """Who is who on Discord."""
 
+import asyncio
 from collections.abc import Collection
 
 import discord
@@ -9,6 +10,7 @@ from deskhand.bot.chat.recent import Recent
 from deskhand.bot.request import Address, Person, Standing
 from deskhand.integrations.discord.errors import translated
 
+_READY_SECONDS = 5
 _PAGE = 1000
 _MOST_PAGES = 10
 
@@ -40,22 +42,23 @@ class DiscordDirectory:
                 return await self._role_holders.get((guild_id, bare(person_or_group)))
         return [person_or_group]
 
-    async def can_see(self, person_id: str, address: Address) -> bool:
+    async def can_see(self, person_or_group: str, address: Address) -> bool:
         channel = await self._channel(int(address.channel))
         if not isinstance(channel, discord.abc.GuildChannel):
             return False
-        member = await self._memberships.get((channel.guild.id, bare(person_id)))
+        thread = await self._channel(int(address.thread))
+        # A mention would let them into a private thread, which is not the bot's to do.
+        private = thread if isinstance(thread, discord.Thread) and thread.is_private() else None
+        if channel.guild.get_role(bare(person_or_group)):
+            return private is None
+        member = await self._memberships.get((channel.guild.id, bare(person_or_group)))
         if member is None or not channel.permissions_for(member).view_channel:
             return False
-        # A mention would let them into a private thread, which is not the bot's to do.
-        thread = await self._channel(int(address.thread))
-        if isinstance(thread, discord.Thread) and thread.is_private():
-            try:
-                with translated():
-                    await thread.fetch_member(member.id)
-            except UndeliverableError:
-                return False
-        return True
+        try:
+            with translated():
+                return private is None or bool(await private.fetch_member(member.id))
+        except UndeliverableError:
+            return False
 
     async def direct_address(self, person_id: str) -> Address:
         with translated():
@@ -64,8 +67,8 @@ class DiscordDirectory:
 
     async def _channel(self, channel_id: int) -> object:
         # Permissions are worked out from the roles that the gateway sends.
-        await self._client.wait_until_ready()
         with translated():
+            await asyncio.wait_for(self._client.wait_until_ready(), _READY_SECONDS)
             return self._client.get_channel(channel_id) or await self._client.fetch_channel(
                 channel_id
             )

@@ -13,8 +13,9 @@ from discord import app_commands
 
 from deskhand.bot.approvals.clicks import opens_form
 from deskhand.bot.chat.form import Form
+from deskhand.bot.chat.platform import UncertainError
 from deskhand.bot.desk import Desk
-from deskhand.bot.errors import NOT_STORED, ConfigError, StoreError
+from deskhand.bot.errors import NOT_IDENTIFIED, NOT_STORED, ConfigError, StoreError
 from deskhand.bot.request import Address, Person, Request
 from deskhand.bot.text import one_line
 from deskhand.integrations.discord import content, modal
@@ -107,8 +108,6 @@ class DiscordListener:
         if message.author.bot or message.is_system() or me is None or me not in message.mentions:
             return
         asker = self._directory.seen(message.author)
-        if asker.standing == "outsider":
-            return
         text = re.sub(rf"<@!?{me.id}>", "", message.content).strip()
         request = Request(f"discord:{message.id}", _address_of(message.channel), asker, text)
         try:
@@ -118,8 +117,8 @@ class DiscordListener:
         except StoreError as error:
             log.error("A request was not accepted: %s", error)
             refusal = NOT_STORED
-        # A message, unlike an interaction, cannot be answered privately.
-        if refusal:
+        # A message, unlike an interaction, cannot be answered privately. Outsiders get no reply.
+        if refusal and asker.standing != "outsider":
             await message.reply(content.literal(refusal))
 
     async def on_interaction(self, interaction: discord.Interaction) -> None:
@@ -130,9 +129,9 @@ class DiscordListener:
         # A form has to be the first response.
         if submitted or not opens_form(custom_id):
             await interaction.response.defer()
-        # Looked up afresh, since a card in a DM comes with no roles.
-        person = await self._directory.person(self._directory.seen(interaction.user).id)
-        async with _reporting_store_errors(interaction):
+        async with _reporting_failure(interaction):
+            # Looked up afresh, since a card in a DM comes with no roles.
+            person = await self._directory.person(self._directory.seen(interaction.user).id)
             reply: Form | str | None
             if submitted:
                 values = modal.values(data["components"])
@@ -158,7 +157,7 @@ class DiscordListener:
         asker = self._directory.seen(interaction.user)
         channel = interaction.channel
         request = Request(f"discord:{interaction.id}", _address_of(channel), asker, question)
-        async with _reporting_store_errors(interaction):
+        async with _reporting_failure(interaction):
             if refusal := await self._desk.turn_away(request):
                 await _whisper(interaction, refusal)
                 return
@@ -180,13 +179,16 @@ async def _whisper(interaction: discord.Interaction, text: str) -> None:
 
 
 @asynccontextmanager
-async def _reporting_store_errors(interaction: discord.Interaction) -> AsyncIterator[None]:
+async def _reporting_failure(interaction: discord.Interaction) -> AsyncIterator[None]:
     """Discord never delivers anything again, so the person has to."""
     try:
         yield
     except StoreError as error:
         log.error("An interaction was not accepted: %s", error)
         await _whisper(interaction, NOT_STORED)
+    except UncertainError as error:
+        log.warning("An interaction was not accepted: %s", error)
+        await _whisper(interaction, NOT_IDENTIFIED)
 
 
 def _address_of(channel: object) -> Address:

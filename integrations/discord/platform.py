@@ -10,6 +10,7 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import asynccontextmanager
+from typing import Any
 
 import aiohttp
 import discord
@@ -108,6 +109,11 @@ class DiscordClient(discord.Client):
             max_messages=None,
             guild_ready_timeout=0.3,
         )
+
+    def dispatch(self, event: str, /, *args: Any, **kwargs: Any) -> None:
+        # The library's wait for guilds outlives a close, and then announces that it is ready.
+        if not self.is_closed():
+            super().dispatch(event, *args, **kwargs)
 
 
 @asynccontextmanager

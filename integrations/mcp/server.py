@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -37,6 +37,8 @@ class McpServer:
         self.problem: str | None = None
         self._transport = transport
         self._only_for = only_for
+        self.vet: Callable[[Sequence[Tool]], None] = lambda tools: None
+        """Raises to keep the listed tools from being offered."""
         self._client: Client | None = None
         self._connected = asyncio.Event()
         self._lost = asyncio.Event()
@@ -71,7 +73,9 @@ class McpServer:
             # A result that breaks its own schema is still the result of a tool that has run.
             Client(self._transport.open(self.name), validate_tool_results=False) as client,
         ):
-            self.tools = [self._tool(listed) for listed in await _list_tools(client)]
+            tools = [self._tool(listed) for listed in await _list_tools(client)]
+            self.vet(tools)
+            self.tools = tools
             connecting.reschedule(None)
             log.info("MCP server %s offers %d tools", self.name, len(self.tools))
             self._client, self.problem = client, None

@@ -34,9 +34,9 @@ class SlackDirectory:
             return await self._group_members.get(person_or_group)
         return [person_or_group]
 
-    async def can_see(self, person_id: str, address: Address) -> bool:
+    async def can_see(self, person_or_group: str, address: Address) -> bool:
         # Anyone can open a public channel, but only its members are notified of a mention.
-        return bare(person_id) in await self._channel_members.get(address.channel)
+        return bare(person_or_group) in await self._channel_members.get(address.channel)
 
     async def direct_address(self, person_id: str) -> Address:
         with translated():

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from deskhand.bot.chat.form import Form
 from deskhand.bot.chat.platform import RateLimitedError, UncertainError, UndeliverableError
 from deskhand.bot.desk import Desk
-from deskhand.bot.errors import NOT_STORED, StoreError
+from deskhand.bot.errors import NOT_IDENTIFIED, NOT_STORED, StoreError
 from deskhand.bot.request import Address, Person, Request
 from deskhand.integrations.slack import blocks, modal
 from deskhand.integrations.slack.errors import explained_at_start, translated
@@ -109,14 +109,14 @@ class SlackListener:
     async def _on_click(self, ack: AsyncAck, action: dict[str, Any], body: dict[str, Any]) -> None:
         await ack()
         user_id = body["user"]["id"]
-        person = await self._directory.person(f"slack:{user_id}")
-        try:
+
+        async def press(person: Person) -> str | None:
             reply = await self._desk.clicks.press(person, action["action_id"], modal.LIMITS)
             if isinstance(reply, Form):
-                reply = await self._open(reply, person, body["trigger_id"])
-        except StoreError as error:
-            log.error("A click was not accepted: %s", error)
-            reply = NOT_STORED
+                return await self._open(reply, person, body["trigger_id"])
+            return reply
+
+        reply = await self._on_behalf_of(user_id, press)
         thread = body.get("message", {}).get("thread_ts", "")
         await self._whisper(Address("slack", body["channel"]["id"], thread), user_id, reply)
 
@@ -130,18 +130,26 @@ class SlackListener:
         return None
 
     async def _on_submit(self, ack: AsyncAck, view: dict[str, Any], body: dict[str, Any]) -> None:
-        person = await self._directory.person(f"slack:{body['user']['id']}")
         form_id, values = view["private_metadata"], modal.values(view)
-        try:
-            refusal = await self._desk.clicks.submit(person, form_id, values, modal.LIMITS)
-        except StoreError as error:
-            log.error("A form was not accepted: %s", error)
-            refusal = NOT_STORED
+        refusal = await self._on_behalf_of(
+            body["user"]["id"],
+            lambda person: self._desk.clicks.submit(person, form_id, values, modal.LIMITS),
+        )
         if refusal:
             # The form stays open with what was typed, and this under its first field.
             await ack(response_action="errors", errors={view["blocks"][0]["block_id"]: refusal})
         else:
             await ack()
+
+    async def _on_behalf_of(
+        self, user_id: str, act: Callable[[Person], Awaitable[str | None]]
+    ) -> str | None:
+        """Slack resends no click, so a failure has to be told."""
+        try:
+            return await act(await self._directory.person(f"slack:{user_id}"))
+        except (StoreError, RateLimitedError, UncertainError) as error:
+            log.error("A click was not accepted: %r", error)
+            return NOT_STORED if isinstance(error, StoreError) else NOT_IDENTIFIED
 
     async def _ignore(self) -> None:
         pass

@@ -154,6 +154,7 @@ class DiscordGateway(DiscordState):
 
     async def _publish(self, message):
         self._messages[message.id] = message
+        self._by_channel.setdefault(message.channel_id, []).append(message)
         channel = self.channels[message.channel_id]
         if channel.type == THREAD and not message.ephemeral:
             channel.members.add(message.author)

@@ -130,6 +130,7 @@ class DiscordState(LoopbackServer):
         self._guilds = {self.guild_id: ["COMMUNITY"] if community else []}
         self._roles = {}
         self._messages = {}
+        self._by_channel = {}
         self._last_id = 0
 
     def add_user(self, name, roles=(), bot=False, member=True):
@@ -167,12 +168,8 @@ class DiscordState(LoopbackServer):
         return self.messages(channel.id) if channel else []
 
     def _history(self, channel_id):
-        everything = self._messages.values()
-        return [
-            m
-            for m in everything
-            if m.channel_id == channel_id and not m.deleted and not m.ephemeral
-        ]
+        everything = self._by_channel.get(channel_id, ())
+        return [m for m in everything if not m.deleted and not m.ephemeral]
 
     def _find_dm(self, user):
         return next((c for c in self.channels.values() if c.type == DM and user in c.members), None)

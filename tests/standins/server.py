@@ -12,6 +12,8 @@ class LoopbackServer:
     def __init__(self):
         self.app = web.Application(client_max_size=64 * 1024 * 1024, middlewares=[self._guard])
         self.port = None
+        # Seconds between a request's effect and its response, in which a kill can fall.
+        self.latency = 0
         self._handlers = set()
         self._crashes = []
 
@@ -42,7 +44,10 @@ class LoopbackServer:
         task = asyncio.current_task()
         self._handlers.add(task)
         try:
-            return await handler(request)
+            response = await handler(request)
+            if self.latency:
+                await asyncio.sleep(self.latency)
+            return response
         except ConnectionError:
             # Tests kill the bot in the middle of requests.
             return hang_up(request)

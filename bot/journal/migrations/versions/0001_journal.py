@@ -43,7 +43,7 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_runs_asker_created_at"), "runs", ["asker", "created_at"], unique=False)
     op.create_index(
-        op.f("ix_runs_erased_finished_at"), "runs", ["erased", "finished_at"], unique=False
+        op.f("ix_runs_erased_created_at"), "runs", ["erased", "created_at"], unique=False
     )
     op.create_index(op.f("ix_runs_parent_id"), "runs", ["parent_id"], unique=False)
     op.create_index(op.f("ix_runs_state"), "runs", ["state"], unique=False)
@@ -68,6 +68,7 @@ def upgrade() -> None:
         sa.Column("proposed", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("doubts", sa.Integer(), nullable=False),
+        sa.Column("terms", sa.String(), nullable=False),
         sa.Column("expires_at", sa.Float(), nullable=True),
         sa.Column("remind_at", sa.Float(), nullable=True),
         sa.Column("due_at", sa.Float(), nullable=True),
