@@ -79,9 +79,11 @@ def _outcome(call: Call) -> str:
     lines = []
     if call.proposed is not None:
         arguments = _within_budget(json.dumps(call.arguments, ensure_ascii=False))
-        lines.append(
-            f"A person edited this call. In place of yours, its arguments were {arguments}"
-        )
+        if call.state == "done":
+            lines.append(f"Done. A person edited this call, and it has run with {arguments}")
+            lines.append("Tell the asker what changed, and do not make it again. Its result:")
+        else:
+            lines.append(f"A person edited this call's arguments to {arguments}")
     if call.doubts and call.state == "done":
         lines.append("An earlier attempt had an unknown outcome, and people chose to run it again.")
     text = call.result if call.state == "done" else f"Error: {call.result}"

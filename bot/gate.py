@@ -9,6 +9,7 @@ from deskhand.bot.call import Call
 from deskhand.bot.definition import Arguments, Tool
 from deskhand.bot.errors import ToolError
 from deskhand.bot.execution import explain, within_limit
+from deskhand.bot.limits import is_same
 from deskhand.bot.links import links_in
 from deskhand.bot.options import Options, matches
 from deskhand.bot.run import Progress
@@ -65,7 +66,11 @@ class Gate:
         return not tool.read_only or rules.is_guarded(self.options, tool.name)
 
     def caution(self, tool: Tool, call: Call, progress: Progress) -> str:
-        """Why even a read of these arguments needs approval, if it does."""
+        """What an approver should know. Even a read needs approval if there is anything."""
+        earlier = {other.state for other in progress.calls.values() if is_same(call, other)}
+        if not tool.read_only and earlier & {"done", "unknown"}:
+            has = "has" if "done" in earlier else "may have"
+            return f"The same call {has} run once already for this request."
         if not (tool.open_web and (links := list(links_in(call.arguments)))):
             return ""
         written = [message.text for message in progress.messages if message.role == "user"]

@@ -204,6 +204,16 @@ async def test_the_same_write_gets_no_second_card_while_the_first_waits(bot, cha
     assert len(await chat.cards(thread)) == 1
 
 
+async def test_a_card_says_when_the_same_write_has_just_run(bot, chat, model):
+    model.script(NOTE, NOTE)
+    await bot.start()
+    thread = await chat.ask("tell the team")
+    await chat.click(first := await chat.card(thread), "Approve")
+    second = await chat.card(thread, after=first)
+
+    assert ["has run once already" in chat.text(card) for card in (first, second)] == [False, True]
+
+
 async def test_approve_all_votes_on_each_card_shown_and_unedited(bot, chat, model):
     model.script(Say(calls=[Use("send_note", {"text": text}) for text in "abcd"]), "Over.")
     await bot.start()

@@ -186,3 +186,22 @@ async def test_a_click_is_not_lost_in_silence_when_its_user_cannot_be_looked_up(
     chat.service.fail("users.info", "internal_error")
     await chat.click(card, "Approve", who="admin")
     await chat.whisper("admin", "could not check who you are")
+
+
+async def test_a_card_in_a_dm_whose_connection_drops_appears_once(bot, chat, model):
+    model.script(Say(calls=[Use("send_note", {"text": "hi"})]))
+    rule = '[[approvals]]\ntools = ["send_note"]\napprovers = ["slack:UOTHER"]'
+    bot.configure('steps = "off"', rule)
+    await bot.start()
+    opening = chat.service.hold("conversations.open")
+    await chat.card(await chat.service.dm("send it"))
+    await bot.idle()
+    chat.fail("post", after_effect=True)
+    opening.release.set()
+    await chat.direct_card("other")
+    await bot.idle()
+
+    assert (len(chat.dms("other")), "conversations.history" in dict(chat.service.calls)) == (
+        1,
+        True,
+    )

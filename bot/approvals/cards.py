@@ -105,6 +105,8 @@ class Card:
     def _title(self) -> str:
         if self.call.doubts:
             return "Outcome unknown" if self.is_live else "Outcome was unknown"
+        if self.replaced:
+            return "Approval replaced"
         return "Approval needed" if self.is_live else "Approval settled"
 
     def _cautions(self) -> Iterator[str]:

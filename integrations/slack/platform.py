@@ -1,8 +1,7 @@
 """Deskhand's messages on Slack."""
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack
-from functools import partial
 from typing import Any, Self
 
 import aiohttp
@@ -121,15 +120,23 @@ class SlackPlatform:
             await self.client.chat_delete(channel=address.channel, ts=message_id)
 
     async def find(self, address: Address, reference: str) -> str | None:
-        read = self.client.conversations_history
-        if address.thread:
-            read = partial(self.client.conversations_replies, ts=address.thread)
         with translated():
-            async for page in await read(channel=address.channel, include_all_metadata=True):
-                for message in page["messages"]:
-                    if self._is_marked(message, reference):
-                        return str(message["ts"])
+            async for message in self._messages(address):
+                if self._is_marked(message, reference):
+                    return str(message["ts"])
         return None
+
+    async def _messages(self, address: Address) -> AsyncIterator[dict[str, Any]]:
+        """All of a thread, or the latest of a DM, whose whole history could take minutes."""
+        query: dict[str, Any] = {"channel": address.channel, "include_all_metadata": True}
+        if not address.thread:
+            latest = await self.client.conversations_history(**query, limit=200)
+            for message in latest["messages"]:
+                yield message
+            return
+        async for page in await self.client.conversations_replies(**query, ts=address.thread):
+            for message in page["messages"]:
+                yield message
 
     async def whisper(self, address: Address, user_id: str, text: str) -> None:
         """Tell one person something, in the thread if there is one."""

@@ -1,17 +1,16 @@
 """What every REST request passes through: the record, the token, rate limits and faults."""
 
-import asyncio
 import json
 import time
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from aiohttp import web
 
 from standins.discord_gateway import DiscordGateway
 from standins.discord_rules import Refusal, check_files
-from standins.server import hang_up
+from standins.server import Hold, hang_up
 
 API = "/api/v10"
 ACTIONS = ("send", "edit", "history", "thread")
@@ -28,17 +27,6 @@ class Fault(NamedTuple):
     status: int | str
     code: int
     after_effect: bool
-
-
-@dataclass
-class Hold:
-    after_effect: bool
-    reached: asyncio.Event = field(default_factory=asyncio.Event)
-    release: asyncio.Event = field(default_factory=asyncio.Event)
-
-    async def wait(self):
-        self.reached.set()
-        await self.release.wait()
 
 
 @dataclass

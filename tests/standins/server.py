@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import dataclass, field
 
 from aiohttp import web
 
@@ -59,6 +60,17 @@ class LoopbackServer:
             raise
         finally:
             self._handlers.discard(task)
+
+
+@dataclass
+class Hold:
+    after_effect: bool
+    reached: asyncio.Event = field(default_factory=asyncio.Event)
+    release: asyncio.Event = field(default_factory=asyncio.Event)
+
+    async def wait(self):
+        self.reached.set()
+        await self.release.wait()
 
 
 def hang_up(request):

@@ -1,15 +1,14 @@
 """What a Web API request passes first: tokens, arguments, rate limits and injected faults."""
 
-import asyncio
 import json
 import math
 import time
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from aiohttp import web
 
-from standins.server import hang_up
+from standins.server import Hold, hang_up
 from standins.slack_api import WebApi
 from standins.slack_methods import CALLS_PER_MINUTE, METHODS, Refusal
 
@@ -28,17 +27,6 @@ class Fault:
         if self.error == "ratelimited":
             return _slow_down(1)
         return web.json_response(Refusal(self.error).body)
-
-
-@dataclass
-class Hold:
-    after_effect: bool
-    reached: asyncio.Event = field(default_factory=asyncio.Event)
-    release: asyncio.Event = field(default_factory=asyncio.Event)
-
-    async def wait(self):
-        self.reached.set()
-        await self.release.wait()
 
 
 def _slow_down(seconds):
