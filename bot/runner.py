@@ -23,7 +23,9 @@ from deskhand.bot.text import one_line, well_formed
 
 log = logging.getLogger(__name__)
 
-MOST_INTERRUPTIONS = 4
+# A tool's code can end the process. A run that is waiting for the model is far more likely a
+# bystander to some other trouble, so it gets longer.
+_TRIES_IN_A_TOOL, _TRIES_OTHERWISE = 5, 15
 
 
 class View(Protocol):
@@ -71,7 +73,10 @@ class Runner:
 
     async def _outcome(self, progress: Progress, view: View) -> Outcome:
         run = progress.run
-        if run.interruptions > MOST_INTERRUPTIONS:
+        in_a_tool = any(
+            call.state in ("pending", "approved", "running") for call in progress.calls.values()
+        )
+        if run.interruptions >= (_TRIES_IN_A_TOOL if in_a_tool else _TRIES_OTHERWISE):
             reason = f"I was cut off {run.interruptions} times while working on it."
             return await self._failure(progress, reason)
         if access.refusal(progress.asker, self.options):

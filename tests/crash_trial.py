@@ -37,7 +37,6 @@ FAULTS = (
     "invalid prompts",
 )
 KINDS = ("chat", "read", "approve", "deny", "edit", "approve all", "two people", "by DM")
-GAVE_UP = "I was cut off 5 times"
 _MOST_OPEN = 24
 
 
@@ -221,19 +220,18 @@ class Trial:
             )
 
     def judge(self, job, executions, last_reads):
-        counts, gave_up = self.counts, bool(job.posts(GAVE_UP))
+        counts = self.counts
         answers = job.posts("Answer to ", "could not finish")
         counts[f"requests on {job.chat.name.title()}"] += 1
-        counts["lost requests"] += (
-            job.answer not in [a.split("\n\n⚠")[0] for a in answers] and not gave_up
-        )
+        # A failure that is owned up to counts as lost too.
+        counts["lost requests"] += job.answer not in [a.split("\n\n⚠")[0] for a in answers]
         counts["doubled answers"] += len(answers) > 1
         counts["repeated reads"] += any(last_reads[r.split()[0]] != r for r in job.reads_seen)
         doubts = len(
             job.posts("Outcome unknown: brief", "Outcome unknown: guarded", "was unknown: ")
         )
         never_ran = sum(not executions[text] for text in job.allowed)
-        counts["lost writes"] += never_ran > doubts and not gave_up
+        counts["lost writes"] += never_ran > doubts
         cards = {"chat": 0, "read": 0, "edit": 2, "approve all": 2}.get(job.kind, 1)
         counts["doubled or unsettled cards"] += (
             len(job.posts("Approval ")) > cards
@@ -241,7 +239,6 @@ class Trial:
             or any(message.buttons for message in job.chat.replies(job.thread))
         )
         counts["unknown outcomes put to people"] += doubts
-        counts["requests failed, and told so, after five kills in a row"] += gave_up
 
 
 async def trial(folder, kills, seed):

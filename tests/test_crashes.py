@@ -129,6 +129,22 @@ async def test_a_run_that_keeps_ending_the_process_is_failed_alone(bot, chat, mo
     await chat.reply(innocent, "Unharmed.")
 
 
+@pytest.mark.parametrize("chat", ["slack"], indirect=True)
+@pytest.mark.parametrize(("earlier", "expected"), [(13, "Answered."), (14, "cut off 15 times")])
+async def test_a_run_cut_off_while_waiting_for_the_model_gets_longer(
+    bot, chat, model, earlier, expected
+):
+    model.script(Say("Never finished.", pause=asyncio.Event()), "Answered.")
+    bot.configure(tables="[limits]\nshutdown_seconds = 0")
+    await bot.start()
+    thread = await chat.ask("hi")
+    await until(lambda: model.requests)
+    await bot.stop()
+    bot.sql("UPDATE runs SET interruptions = ?", earlier)
+    await bot.start()
+    await chat.reply(thread, expected)
+
+
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 async def test_a_full_disk_is_named_and_loses_nothing_accepted(bot, chat, model):
     def room(size):
