@@ -239,7 +239,7 @@ async def test_approve_all_votes_on_each_card_shown_and_unedited(bot, chat, mode
 async def in_doubt(bot, chat, model, *more):
     write = Use("slow_write", {"text": "x", "wait_for": "go"})
     model.script(Say(calls=[write, *more]), "Over.")
-    bot.configure(tables="[limits]\ntool_seconds = 0.1")
+    bot.configure(tables="[limits]\ntool_seconds = 0.5")
     await bot.start()
     thread = await chat.ask("write it")
     if more:

@@ -148,16 +148,30 @@ async def test_approve_all_in_a_dm_covers_the_cards_in_that_dm(bot, chat, model)
     assert ["set_flag" in chat.text(card) for card in await chat.cards(thread)] == [True]
 
 
+async def test_a_card_expires_by_itself_while_the_bot_runs(bot, chat):
+    bot.configure(tables=rule(chat, expiry="1s"))
+    await bot.start()
+    await chat.reply(thread := await chat.ask("send it"), "Over.")
+    assert "Nobody approved it in time" in chat.texts(thread)[1]
+    chat.take_pings()
+
+
 async def test_those_who_have_not_voted_are_reminded_once_before_expiry(bot, chat):
     private = chat.add_channel("private", "asker", "lead", "other")
-    bot.configure(tables=rule(chat, "leads", "other", quorum=3, expiry="2s"))
+    bot.configure(tables=rule(chat, "leads", "other", quorum=3, expiry="4h"))
     await bot.start()
     thread = await chat.ask("send it", channel=private)
     await chat.reply(thread, "waiting for a decision")
     chat.take_pings()
     await chat.click(card := await chat.card(thread), "Approve", "lead")
-    await chat.reply(thread, "Over.")
-    await bot.idle()
+    await until(lambda: "Approved by" in chat.text(card))
+    for hours, awaited in [(2, "Reminder"), (1, "Reminder"), (1, "Over.")]:
+        await bot.stop()
+        for column in ("expires_at", "remind_at", "due_at"):
+            bot.sql(f"UPDATE calls SET {column} = {column} - ?", hours * 3600)
+        await bot.start()
+        await chat.reply(thread, awaited)
+        await bot.idle()
 
     direct = [chat.text(message) for message in chat.dms("deputy")]
     assert [sum("Reminder" in t for t in texts) for texts in (chat.texts(thread), direct)] == [1, 1]
@@ -199,7 +213,7 @@ def approve_while_down(bot, chat):
 async def test_running_again_is_under_the_same_rule(bot, chat, model):
     model.script(Say(calls=[Use("slow_write", {"text": "x", "wait_for": "go"})]))
     two_leads = rule(chat, "leads", tools=["slow_write"], quorum=2)
-    bot.configure(tables=f"{two_leads}[limits]\ntool_seconds = 0.1")
+    bot.configure(tables=f"{two_leads}[limits]\ntool_seconds = 0.5")
     await bot.start()
     card = await chat.card(thread := await chat.ask("write it"))
     for who in ("lead", "deputy"):
