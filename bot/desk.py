@@ -125,4 +125,6 @@ def _accept(connection: Connection, request: Request, per_minute: int) -> None:
         return
     text = f"You have reached the limit of {per_minute} requests a minute. Ask again in a minute."
     run_id = runs.add(connection, request, address, refusal=text)
-    outbox.put(connection, [outbox.Entry(f"answer:{run_id}:0", address, run_id, Post(text=text))])
+    outbox.put(
+        connection, [outbox.Entry(outbox.answer_key(run_id, 0), address, run_id, Post(text=text))]
+    )

@@ -1,6 +1,5 @@
 """The agent loop: model, tools, model, until there is an answer or people must decide."""
 
-import hashlib
 from dataclasses import dataclass
 
 from deskhand.bot import briefing, limits
@@ -14,6 +13,7 @@ from deskhand.bot.options import Options
 from deskhand.bot.pipeline import Pipeline
 from deskhand.bot.run import Progress
 from deskhand.bot.secrets import Secrets
+from deskhand.bot.text import digest
 from deskhand.bot.transcript import Message
 
 
@@ -53,7 +53,7 @@ class Loop:
         system = briefing.system_prompt(self.secrets.redact(self.options.instructions))
         declared = tuple(tools[name] for name in sorted(tools))
         prefix = "\n".join([self.model.name, system, *(tool.definition for tool in declared)])
-        progress.use_prompt(hashlib.sha256(prefix.encode()).hexdigest())
+        progress.use_prompt(digest(prefix, 64))
         progress.catch_up(self.options.timezone)
         if conclude:
             progress.messages.append(briefing.CONCLUDE)

@@ -49,7 +49,7 @@ class Pipeline:
         """Turn a round's requests into calls. Those that cannot run come back already settled."""
         run, now = progress.run, time.time()
         purpose = one_line(self.gate.secrets.redact(purpose), 200)
-        calls = []
+        tools, calls = self.toolbox.current(), []
         for position, request in enumerate(requests):
             call = Call(
                 short_id(), run.id, run.rounds, position, request.id, request.name, {}, purpose, now
@@ -57,7 +57,7 @@ class Pipeline:
             try:
                 shown = parse_arguments(self.gate.secrets.redact(request.arguments))
                 call = replace(call, arguments=shown)
-                tool = self.toolbox.current().get(call.tool) or look_up(offered, call.tool)
+                tool = tools.get(call.tool) or look_up(offered, call.tool)
                 call = replace(call, is_write=not tool.read_only)
                 self.gate.authorise(tool, progress)
                 pinned = self.gate.pinned(tool, parse_arguments(request.arguments))

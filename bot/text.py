@@ -1,5 +1,6 @@
 """Making outside text safe to store and honest to show."""
 
+import hashlib
 import json
 import re
 import unicodedata
@@ -46,3 +47,12 @@ def exact_json(value: Any) -> str:
     """JSON that parses back to the value, hides nothing and cannot close a code fence."""
     text = visible(json.dumps(value, ensure_ascii=False, indent=2))
     return text.replace("``", "`\\u0060")
+
+
+def utf16_length(text: str) -> int:
+    """The length by the strictest way that platforms count, in which an emoji is two."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def digest(text: str, length: int = 16) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:length]

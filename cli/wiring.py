@@ -1,6 +1,5 @@
 """From settings to running parts. An SDK is imported only if the settings need it."""
 
-import hashlib
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import replace
@@ -13,6 +12,7 @@ from deskhand.bot import Agent, Tool, review
 from deskhand.bot.errors import ConfigError
 from deskhand.bot.model import Model
 from deskhand.bot.options import Audience
+from deskhand.bot.text import digest
 from deskhand.cli import logs, mcp_file, python_tools
 from deskhand.cli.settings import Config, ModelSettings
 from deskhand.tools import ALWAYS_ON
@@ -101,7 +101,7 @@ class Wiring:
         """Refuse to do this beside another process that does it on the same database."""
         database = self.config.database_file.resolve()
         folder = database.with_name(f"{database.name}-locks")
-        lock = FileLock(folder / hashlib.sha256(ascii(activity).encode()).hexdigest()[:16])
+        lock = FileLock(folder / digest(ascii(activity)))
         try:
             folder.mkdir(mode=0o700, exist_ok=True)
             lock.acquire(blocking=False)

@@ -1,7 +1,5 @@
 """Keeping every copy of a card, in the thread and in approvers' DMs, in step with its call."""
 
-import hashlib
-
 from sqlalchemy import Connection
 
 from deskhand.bot.approvals import cards, rules
@@ -11,6 +9,7 @@ from deskhand.bot.journal import calls, outbox
 from deskhand.bot.journal.outbox import Entry
 from deskhand.bot.options import Options
 from deskhand.bot.run import Run
+from deskhand.bot.text import digest
 
 
 def card_of(
@@ -90,4 +89,4 @@ def _all_key(call: Call, place: str = "") -> str:
 
 def _place(address: str) -> str:
     """Short enough for a button's id."""
-    return hashlib.sha256(address.encode()).hexdigest()[:12]
+    return digest(address, 12)

@@ -1,6 +1,5 @@
 """A form for editing any call, built from its tool's schema, and reading it back."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -8,7 +7,7 @@ from typing import Any, Literal
 from deskhand.bot.chat.form import Field, Form, FormLimits
 from deskhand.bot.definition import Arguments, Tool, parse_json, resolved
 from deskhand.bot.errors import ToolError
-from deskhand.bot.text import exact_json, one_line
+from deskhand.bot.text import digest, exact_json, one_line, utf16_length
 
 _MOST_CHOICES = 24
 _ABSENT: Any = object()
@@ -73,13 +72,13 @@ class EditForm:
         options = _options(branches) + ([_ABSENT] if value is _ABSENT else [])
         if value in options and 1 < len(options) <= _MOST_CHOICES + 1:
             labels = tuple(_LEFT_OUT if o is _ABSENT else _label(o) for o in options)
-            field = Field(_id(name), name, str(options.index(value)), hint, choices=labels)
+            field = Field(digest(name), name, str(options.index(value)), hint, choices=labels)
             return _Slot(field, (name,), "choice", tuple(options))
         if types - {"null"} == {"string"}:
-            field = self._field(_id(name), name, value if isinstance(value, str) else "", hint)
+            field = self._field(digest(name), name, value if isinstance(value, str) else "", hint)
             return _Slot(field, (name,), "text", when_empty=None if "null" in types else "")
         text = "" if value is _ABSENT else exact_json(value)
-        return _Slot(self._field(_id(name), name, text, f"As JSON. {hint}"), (name,), "json")
+        return _Slot(self._field(digest(name), name, text, f"As JSON. {hint}"), (name,), "json")
 
     def _rest(self, names: list[str]) -> _Slot:
         text = exact_json(
@@ -89,7 +88,7 @@ class EditForm:
         return _Slot(field, tuple(names), "object")
 
     def _field(self, field_id: str, label: str, text: str, hint: str) -> Field:
-        if len(text.encode("utf-16-le")) // 2 > self._limits.characters:
+        if utf16_length(text) > self._limits.characters:
             text, hint = "", "Too long to show here. Leave this empty to keep it, or replace it."
         return Field(field_id, label, text, hint)
 
@@ -135,7 +134,3 @@ def _listed(kind: Any) -> list[Any]:
 
 def _trimmed(text: str) -> str:
     return "\n".join(text.strip().splitlines())
-
-
-def _id(name: str) -> str:
-    return hashlib.sha256(name.encode()).hexdigest()[:16]

@@ -1,6 +1,5 @@
 """Whose approval a call needs."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ from deskhand.bot.journal.calls import Vote
 from deskhand.bot.options import ApprovalRule, Options, matches
 from deskhand.bot.request import Person
 from deskhand.bot.run import Run
+from deskhand.bot.text import digest
 
 _DEFAULT = ApprovalRule(tools=["*"])
 
@@ -47,7 +47,7 @@ class Requirement:
 
 def terms(options: Options) -> str:
     """Changes whenever the settings that decide who approves do."""
-    return hashlib.sha256(repr((options.approvals, options.admins)).encode()).hexdigest()[:16]
+    return digest(repr((options.approvals, options.admins)))
 
 
 def is_guarded(options: Options, tool: str) -> bool:

@@ -13,8 +13,7 @@ from deskhand.bot.approvals.cards import Card
 from deskhand.bot.call import Call
 from deskhand.bot.chat.platform import (
     Directory,
-    RateLimitedError,
-    UncertainError,
+    PlatformError,
     UndeliverableError,
 )
 from deskhand.bot.chat.post import Post
@@ -61,7 +60,7 @@ class Summons:
             cards = list(of_run)
             try:
                 plans = [await self._plan(card) for card in cards]
-            except (RateLimitedError, UncertainError, UndeliverableError) as error:
+            except PlatformError as error:
                 log.warning("Could not look up approvers, trying again soon: %r", error)
                 await self.store.run(_postpone, [card.call for card in cards])
             else:

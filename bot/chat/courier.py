@@ -1,6 +1,5 @@
 """Making a platform's messages match one stored reply, without ever posting one twice."""
 
-import hashlib
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -20,6 +19,7 @@ from deskhand.bot.journal import outbox
 from deskhand.bot.journal.outbox import Delivery, Sent
 from deskhand.bot.journal.store import Store
 from deskhand.bot.request import Address
+from deskhand.bot.text import digest
 
 log = logging.getLogger(__name__)
 
@@ -77,8 +77,8 @@ class Courier:
 
     async def _edit(self, address: Address, reply: Delivery, index: int, piece: Post) -> bool:
         """False if the message is gone or frozen. Those after it then move up to take its place."""
-        sent, digest = reply.sent[index], _digest(piece)
-        if sent.digest != digest and not piece.file:
+        sent, wanted = reply.sent[index], _digest(piece)
+        if sent.digest != wanted and not piece.file:
             edit = self._platform.edit
             try:
                 await self._paced("edit", edit, address, sent.message_id, piece, sent.reference)
@@ -86,7 +86,7 @@ class Courier:
                 log.info("Replacing a message in %s that cannot be edited: %s", address, error)
                 await self._remove(address, reply, index)
                 return False
-        reply.sent[index] = sent._replace(digest=digest)
+        reply.sent[index] = sent._replace(digest=wanted)
         return True
 
     async def _remove(self, address: Address, reply: Delivery, index: int) -> None:
@@ -111,4 +111,4 @@ class Courier:
 
 
 def _digest(post: Post) -> str:
-    return hashlib.sha256(ascii(post).encode()).hexdigest()[:16]
+    return digest(ascii(post))

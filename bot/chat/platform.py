@@ -18,14 +18,18 @@ class Rate:
     shared_by: Literal["platform", "channel", "thread"]
 
 
-class RateLimitedError(Exception):
+class PlatformError(Exception):
+    """A call to the platform did not succeed."""
+
+
+class RateLimitedError(PlatformError):
     """Nothing happened. Try again after this many seconds."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
 
 
-class UndeliverableError(Exception):
+class UndeliverableError(PlatformError):
     """Nothing happened, and trying again will not help."""
 
 
@@ -33,7 +37,7 @@ class TooLongError(UndeliverableError):
     """Smaller messages may do, though this one was within the stated limit."""
 
 
-class UncertainError(DeskhandError):
+class UncertainError(PlatformError, DeskhandError):
     """The call may or may not have taken effect. Any error not named here is taken likewise."""
 
 

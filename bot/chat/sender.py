@@ -115,7 +115,7 @@ class Sender:
         if problem and reply.call_id:
             lifecycle.card_failed(connection, self._options, reply.call_id, str(address), problem)
         outbox.close(connection, reply, problem)
-        if problem and reply.key.startswith("answer:") and not outbox.is_pending(connection, reply):
+        if problem and reply.is_answer and not outbox.is_pending(connection, reply):
             _say_undelivered(connection, runs.lock(connection, reply.run_id), problem)
 
 

@@ -6,7 +6,7 @@ from deskhand.bot.chat import steps
 from deskhand.bot.chat.post import Post
 from deskhand.bot.chat.sender import Sender
 from deskhand.bot.events import Answer, Event, Outcome, TextDelta, TextDropped
-from deskhand.bot.journal.outbox import Entry
+from deskhand.bot.journal.outbox import Entry, answer_key
 from deskhand.bot.run import Progress
 from deskhand.bot.text import well_formed
 
@@ -44,6 +44,6 @@ class ThreadView:
         elif self._mode == "live" and calls:
             posts[f"steps:{run.id}"] = Post(text=steps.listing(calls))
         # An earlier round's text may have been posted before it turned out to lead to calls.
-        posts |= {f"answer:{run.id}:{earlier}": None for earlier in range(run.rounds)}
-        posts[f"answer:{run.id}:{run.rounds}"] = Post(markdown=answer) if answer.strip() else None
+        posts |= {answer_key(run.id, earlier): None for earlier in range(run.rounds)}
+        posts[answer_key(run.id, run.rounds)] = Post(markdown=answer) if answer.strip() else None
         return [Entry(key, self._address, run.id, post) for key, post in posts.items()]

@@ -11,6 +11,7 @@ from deskhand.bot.journal.ids import short_id
 from deskhand.bot.journal.store import signal
 from deskhand.bot.journal.tables import outbox
 
+_ANSWER = "answer:"
 _POST: TypeAdapter[Post | None] = TypeAdapter(Post | None)
 
 _ADD = outbox.insert().values(version=1, pending=True, in_flight=False, sent=[], posts_made=0)
@@ -64,6 +65,10 @@ class Delivery:
     """An earlier attempt ended without a record, so the platform may hold more than `sent` says."""
 
     @property
+    def is_answer(self) -> bool:
+        return self.key.startswith(_ANSWER)
+
+    @property
     def next_reference(self) -> str:
         """Marks the next message posted, so that it can be found if its id is never learned."""
         return f"{self.reference}-{self.posts_made}"
@@ -71,6 +76,10 @@ class Delivery:
     def add(self, sent: Sent) -> None:
         self.sent.append(sent)
         self.posts_made += 1
+
+
+def answer_key(run_id: int, round_number: int) -> str:
+    return f"{_ANSWER}{run_id}:{round_number}"
 
 
 def put(connection: Connection, entries: list[Entry]) -> None:

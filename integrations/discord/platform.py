@@ -20,7 +20,7 @@ from deskhand.bot.chat.platform import Action, Rate
 from deskhand.bot.chat.post import Post
 from deskhand.bot.errors import ConfigError
 from deskhand.bot.request import Address
-from deskhand.bot.text import one_line
+from deskhand.bot.text import one_line, utf16_length
 from deskhand.integrations.discord import content
 from deskhand.integrations.discord.directory import DiscordDirectory
 from deskhand.integrations.discord.errors import translated
@@ -47,7 +47,7 @@ class DiscordPlatform:
         self.directory = DiscordDirectory(client, guilds)
 
     def size(self, post: Post) -> int:
-        return len(content.text(post, _LONGEST_REFERENCE).encode("utf-16-le")) // 2
+        return utf16_length(content.text(post, _LONGEST_REFERENCE))
 
     async def post(self, address: Address, post: Post, reference: str) -> str:
         files = [discord.File(io.BytesIO(f.text.encode()), f.name) for f in (post.file,) if f]

@@ -1,12 +1,12 @@
 """MCP's tools and results in the core's terms."""
 
-import hashlib
 import re
 from typing import Any
 
 from mcp import types
 
 from deskhand.bot.errors import ToolError
+from deskhand.bot.text import digest
 
 _REFUSED = re.compile(r"[^A-Za-z0-9_-]|^[^A-Za-z_]")
 
@@ -21,7 +21,7 @@ def tool_name(server: str, tool: str) -> str:
     safe = _REFUSED.sub("_", name)
     if safe == name and len(name) <= 64:
         return name
-    return f"{safe[:57]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    return f"{safe[:57]}_{digest(name, 6)}"
 
 
 def is_read_only(tool: types.Tool) -> bool:

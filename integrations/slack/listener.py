@@ -14,7 +14,11 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
 
 from deskhand.bot.chat.form import Form
-from deskhand.bot.chat.platform import RateLimitedError, UncertainError, UndeliverableError
+from deskhand.bot.chat.platform import (
+    PlatformError,
+    RateLimitedError,
+    UncertainError,
+)
 from deskhand.bot.desk import Desk
 from deskhand.bot.errors import NOT_IDENTIFIED, NOT_STORED, StoreError
 from deskhand.bot.request import Address, Person, Request
@@ -30,7 +34,6 @@ _WILL_BE_RESENT = (
     "My database is not working, so I have not taken this request. Slack offers it again for about "
     "five minutes. If no answer has come by then, tell an admin."
 )
-_PLATFORM_ERRORS = (RateLimitedError, UncertainError, UndeliverableError)
 
 
 class SlackListener:
@@ -124,7 +127,7 @@ class SlackListener:
         try:
             with translated():
                 await self._platform.client.views_open(trigger_id=trigger_id, view=modal.view(form))
-        except _PLATFORM_ERRORS as error:
+        except PlatformError as error:
             log.warning("Could not open a form: %r", error)
             return await self._desk.clicks.without_form(person, form.id)
         return None
@@ -158,5 +161,5 @@ class SlackListener:
         try:
             if text:
                 await self._platform.whisper(address, user_id, text)
-        except _PLATFORM_ERRORS as error:
+        except PlatformError as error:
             log.warning("Could not tell %s of a refusal: %r", user_id, error)

@@ -16,6 +16,7 @@ from deskhand.bot.chat.platform import (
 from deskhand.bot.chat.post import Post
 from deskhand.bot.errors import ConfigError
 from deskhand.bot.request import Address
+from deskhand.bot.text import utf16_length
 from deskhand.integrations.slack import blocks
 from deskhand.integrations.slack.directory import SlackDirectory
 from deskhand.integrations.slack.errors import code_of, explained_at_start, translated
@@ -84,7 +85,7 @@ class SlackPlatform:
             )
 
     def size(self, post: Post) -> int:
-        return len(blocks.plain(post).encode("utf-16-le")) // 2
+        return utf16_length(blocks.plain(post))
 
     async def post(self, address: Address, post: Post, reference: str) -> str:
         with translated():
